@@ -1,0 +1,242 @@
+//! Checked points, and everything that can be asked about them.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+use ndarray::{Array2, ArrayView2};
+
+use crate::density::{Density, Weights};
+use crate::duplicates::equal_rows;
+use crate::eps::check_k;
+use crate::index::Layout;
+use crate::memory::zeroed;
+use crate::nearest::Neighbourhoods;
+use crate::parallel::ranges;
+use crate::run::{Monitor, Phase, Run};
+use crate::search::{Job, Search};
+use crate::space::Space;
+use crate::{
+    Cancel, Clustering, Engine, EpsFinder, Error, FoundEps, KDistances, MAX_ROWS, Metric, Nearest, Params,
+    Points, Progress, Result, Stats,
+};
+
+/// The side of a block of the distance matrix.
+const BLOCK: usize = 1024;
+
+/// Checked points under a metric, from [`Engine::dataset`]. Its calls share one spatial index.
+pub struct Dataset<'a> {
+    engine: &'a Engine,
+    space: Space<'a>,
+    layout: Layout,
+    weights: Option<Weights<'a>>,
+    monitor: Monitor<'a>,
+}
+
+/// A block of the distance matrix.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct DistanceBlock<'a> {
+    /// The matrix row of the block's first row.
+    pub first_row: usize,
+    /// The matrix column of the block's first column.
+    pub first_column: usize,
+    /// At most 1,024 × 1,024 distances.
+    pub distances: ArrayView2<'a, f64>,
+    /// No distance here is further than this from the exact one. It is 0 except on the GPU, which
+    /// works in f32.
+    pub max_error: f64,
+}
+
+impl<'a> Dataset<'a> {
+    pub(crate) fn new(engine: &'a Engine, points: Points<'a>, metric: Metric) -> Result<Self> {
+        let space = engine.install(points.rows() * points.columns(), || Space::new(points, metric))?;
+        Ok(Self { engine, space, layout: Layout::default(), weights: None, monitor: Monitor::default() })
+    }
+
+    /// Counts each row by its weight when clustering. Weights are finite, and may be zero or negative.
+    pub fn with_weights(self, weights: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+        Ok(Self { weights: Some(Weights::new(weights.into(), self.space.len())?), ..self })
+    }
+
+    /// Reports progress: often, from any of the engine's threads, one call at a time.
+    pub fn with_progress(mut self, callback: impl Fn(Progress) + Send + Sync + 'a) -> Self {
+        self.monitor.progress = Some(Box::new(callback));
+        self
+    }
+
+    /// Makes calls return [`Error::Cancelled`] soon after `cancel` is raised.
+    pub fn with_cancel(mut self, cancel: Cancel) -> Self {
+        self.monitor.cancel = cancel;
+        self
+    }
+
+    /// The number of points.
+    pub fn rows(&self) -> usize {
+        self.space.len()
+    }
+
+    /// The exact distance between two rows, by the function that decides every result.
+    ///
+    /// # Panics
+    /// If a row is out of range.
+    pub fn distance(&self, a: usize, b: usize) -> f64 {
+        self.space.distance(a, b)
+    }
+
+    /// Runs DBSCAN.
+    pub fn cluster(&self, params: Params) -> Result<Clustering> {
+        let density = Density { min_samples: params.min_samples(), weights: self.weights.as_ref() };
+        let run = Run::new(&self.monitor);
+        let found =
+            self.ask_within(&run, params.eps(), |search, job| search.cluster(job, params.eps(), density))?;
+        Ok(Clustering { stats: run.finish(), ..found })
+    }
+
+    /// Every row's k-dist and k-dist′, for k from 1 to [`crate::MAX_K`] and below the row count.
+    pub fn k_distances(&self, k: usize) -> Result<KDistances> {
+        let (found, stats) =
+            self.search_nearest(&self.space, &self.layout, k, Neighbourhoods::for_k_distances)?;
+        Ok(found.into_k_distances(stats))
+    }
+
+    /// Every row's k nearest other rows.
+    pub fn nearest(&self, k: usize) -> Result<Nearest> {
+        let (found, stats) = self.search_nearest(&self.space, &self.layout, k, Neighbourhoods::for_rows)?;
+        self.engine.install(self.rows(), || Ok(found.into_nearest(&self.space, stats)))
+    }
+
+    /// Chooses eps. Weighted points are refused.
+    pub fn find_eps(&self, finder: EpsFinder) -> Result<FoundEps> {
+        if self.weights.is_some() {
+            return Err(Error::WeightsUnsupported);
+        }
+        finder.choose(self.k_distances(finder.k())?, || self.smallest_gap())
+    }
+
+    /// The exact number of rows within each radius of each row, itself included: points × radii.
+    /// Weights are not counted.
+    pub fn neighbor_counts(&self, radii: &[f64]) -> Result<Array2<u32>> {
+        if let Some(&radius) = radii.iter().find(|radius| !(radius.is_finite() && **radius >= 0.0)) {
+            return Err(Error::InvalidRadius(radius));
+        }
+        let run = Run::new(&self.monitor);
+        let counts = zeroed(self.rows().saturating_mul(radii.len()))?;
+        let mut counts =
+            Array2::from_shape_vec((self.rows(), radii.len()), counts).expect("one a row and radius");
+        for (mut column, &radius) in counts.columns_mut().into_iter().zip(radii) {
+            let found = self.ask_within(&run, radius, |search, job| search.count(job, radius))?;
+            column.assign(&ndarray::aview1(&found));
+        }
+        Ok(counts)
+    }
+
+    /// Streams the whole distance matrix to `visit` in blocks, left to right and then top to bottom,
+    /// until it breaks.
+    pub fn distance_blocks(&self, mut visit: impl FnMut(DistanceBlock) -> ControlFlow<()>) -> Result<()> {
+        let run = Run::new(&self.monitor);
+        let job = Job { space: &self.space, layout: &self.layout, run: &run };
+        run.begin(Phase::Distances, self.rows().div_ceil(BLOCK).pow(2))?;
+        let buffer = std::sync::Mutex::new(vec![0.0; BLOCK.min(self.rows()).pow(2)]);
+        let values = || buffer.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        for rows in ranges(self.rows(), BLOCK) {
+            for columns in ranges(self.rows(), BLOCK) {
+                let shape = (rows.len(), columns.len());
+                let max_error = self.engine.ask(job, |search| {
+                    search.distances(job, rows.clone(), columns.clone(), &mut values()[..shape.0 * shape.1])
+                })?;
+                let values = values();
+                let distances = ArrayView2::from_shape(shape, &values).expect("the buffer holds a block");
+                let block = DistanceBlock {
+                    first_row: rows.start,
+                    first_column: columns.start,
+                    distances,
+                    max_error,
+                };
+                if visit(block).is_break() {
+                    return Ok(());
+                }
+                run.advance(1)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each of these points the lowest-numbered cluster that has a core point within `eps`, or
+    /// [`crate::NOISE`]. `labels` are the clusters of the rows of `cores`.
+    ///
+    /// On the points that were clustered, this returns their labels.
+    pub fn predict<'c>(&self, cores: impl Into<Points<'c>>, labels: &[i64], eps: f64) -> Result<Vec<i64>> {
+        Params::new(eps, 1)?;
+        let cores = cores.into();
+        if labels.len() != cores.rows() {
+            return Err(Error::LabelCount { rows: cores.rows(), found: labels.len() });
+        }
+        let cluster = |(row, &label): (usize, &i64)| {
+            u32::try_from(label)
+                .ok()
+                .filter(|&cluster| (cluster as usize) < MAX_ROWS)
+                .ok_or(Error::InvalidLabel { row, label })
+        };
+        let known = labels.iter().enumerate().map(cluster).collect::<Result<Vec<u32>>>()?;
+        let space = self.engine.install(cores.rows() * cores.columns(), || self.space.preceded_by(cores))?;
+        let both = Dataset {
+            engine: self.engine,
+            space,
+            layout: Layout::default(),
+            weights: None,
+            monitor: Monitor::default(),
+        };
+        both.ask_within(&Run::new(&self.monitor), eps, |search, job| search.predict(job, eps, &known))
+    }
+
+    /// Asks about the neighbours within `radius`.
+    fn ask_within<R: Default + Send>(
+        &self,
+        run: &Run,
+        radius: f64,
+        question: impl Fn(&dyn Search, Job) -> Result<R> + Sync,
+    ) -> Result<R> {
+        let (rescaled, fresh) = (self.space.rescaled_for(radius)?, Layout::default());
+        let job = match &rescaled {
+            Some(space) => Job { space, layout: &fresh, run },
+            None => Job { space: &self.space, layout: &self.layout, run },
+        };
+        self.engine.ask(job, |search| if self.rows() == 0 { Ok(R::default()) } else { question(search, job) })
+    }
+
+    fn search_nearest(
+        &self,
+        space: &Space,
+        layout: &Layout,
+        k: usize,
+        collector: fn(usize, usize) -> Result<Neighbourhoods>,
+    ) -> Result<(Neighbourhoods, Stats)> {
+        check_k(k)?;
+        if k >= space.len() {
+            return Err(Error::TooFewRows { k, rows: space.len() });
+        }
+        let run = Run::new(&self.monitor);
+        let job = Job { space, layout, run: &run };
+        let found = collector(space.len(), k)?;
+        self.engine.ask(job, |search| search.nearest(job, &found))?;
+        Ok((found, run.finish()))
+    }
+
+    /// The smallest positive distance between two rows.
+    fn smallest_gap(&self) -> Result<Option<f64>> {
+        let mut distinct = Vec::new();
+        self.engine.install(self.rows(), || {
+            equal_rows(&self.space, (0..self.rows() as u32).collect(), |copies| {
+                distinct.push(copies[0] as usize)
+            });
+            Ok(())
+        })?;
+        if distinct.len() < 2 {
+            return Ok(None);
+        }
+        let space = self.space.select(&distinct);
+        let (found, stats) =
+            self.search_nearest(&space, &Layout::default(), 1, Neighbourhoods::for_k_distances)?;
+        Ok(found.into_k_distances(stats).k_dist.into_iter().filter(|&gap| gap > 0.0).reduce(f64::min))
+    }
+}

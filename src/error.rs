@@ -1,0 +1,66 @@
+//! Every way a call can fail.
+
+/// The result of a corescan call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Rows and columns count from 0.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message documents its variant and fields")]
+pub enum Error {
+    #[error("eps must be finite and positive, not {0}")]
+    InvalidEps(f64),
+    #[error("min_samples must be at least 1")]
+    ZeroMinSamples,
+    #[error("a radius must be finite and not negative, not {0}")]
+    InvalidRadius(f64),
+    #[error("coverage must be above 0 and below 1, not {0}")]
+    InvalidCoverage(f64),
+    #[error("k must be from 1 to {max}, not {0}", max = crate::MAX_K)]
+    InvalidK(usize),
+    #[error("k is {k}, but with {rows} rows no row has that many others; k must be below {rows}")]
+    TooFewRows { k: usize, rows: usize },
+    #[error("{0} rows is more than the limit of {max}", max = crate::MAX_ROWS)]
+    TooManyRows(usize),
+    #[error("the points must have from 1 to {max} columns, not {0}", max = crate::MAX_COLUMNS)]
+    ColumnCount(usize),
+    #[error("the new points have {found} columns, but the clustered points have {expected}")]
+    ColumnMismatch { expected: usize, found: usize },
+    #[error("row {row}, column {column} is {value}; every value must be finite")]
+    NotFinite { row: usize, column: usize, value: f64 },
+    #[error("row {row}, column {column} is {value}, which f64 cannot hold exactly")]
+    InexactInteger { row: usize, column: usize, value: i128 },
+    #[error("haversine needs 2 columns, latitude then longitude, not {0}")]
+    NotLatitudeLongitude(usize),
+    #[error("row {row} has latitude {value}, beyond ±{limit}; latitude comes first")]
+    LatitudeOutOfRange { row: usize, value: f64, limit: f64 },
+    #[error("row {row} has longitude {value}, beyond ±{limit}")]
+    LongitudeOutOfRange { row: usize, value: f64, limit: f64 },
+    #[error("the values and distances span more orders of magnitude than f64 can compare")]
+    RangeTooWide,
+    #[error("there are {found} weights for {rows} rows")]
+    WeightCount { rows: usize, found: usize },
+    #[error("the weight of row {row} is {value}; every weight must be finite")]
+    WeightNotFinite { row: usize, value: f64 },
+    #[error("there are {found} labels for {rows} core points")]
+    LabelCount { rows: usize, found: usize },
+    #[error("core point {row} has label {label}, which is not a cluster number")]
+    InvalidLabel { row: usize, label: i64 },
+    #[error("eps cannot be found automatically for weighted points; give eps as a number")]
+    WeightsUnsupported,
+    #[error("unknown {what} '{name}'; choose one of {choices}")]
+    UnknownName { what: &'static str, name: String, choices: String },
+    #[error(
+        "no GPU adapter was found; install your card's Vulkan, Metal or DirectX 12 driver \
+         (on Debian and Ubuntu: apt install mesa-vulkan-drivers libvulkan1), or use the cpu back end"
+    )]
+    NoAdapter,
+    #[error("the GPU failed: {0}")]
+    Gpu(String),
+    #[error("could not start threads: {0}")]
+    Threads(String),
+    #[error("could not allocate {0} bytes")]
+    OutOfMemory(usize),
+    #[error("cancelled")]
+    Cancelled,
+}

@@ -1,0 +1,4 @@
+//! Spatial order.
+
+#[derive(Default)]
+pub(crate) struct Layout {}
