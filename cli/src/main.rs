@@ -1,0 +1,3 @@
+//! The `corescan` command.
+
+fn main() {}
