@@ -33,7 +33,7 @@ impl<'a> Weights<'a> {
 }
 
 /// Weights added up in any order.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, bytemuck::Zeroable)]
 pub(crate) struct Tally {
     pub sum: f64,
     pub magnitude: f64,
@@ -63,6 +63,11 @@ impl Density<'_> {
     /// The neighbour count that makes an unweighted point core.
     pub fn count(&self) -> u32 {
         self.min_samples.try_into().unwrap_or(u32::MAX)
+    }
+
+    /// Whether every point is core, with no need to count.
+    pub fn is_always_met(&self) -> bool {
+        self.min_samples == 1 && self.weights.is_none()
     }
 
     pub fn weight(&self, row: u32) -> f64 {

@@ -55,8 +55,12 @@ impl Clusters {
 pub(crate) fn cluster(geometry: &mut dyn Geometry, density: Density, run: &Run) -> Result<Clustering> {
     let len = geometry.order().len();
     let forest = Forest::new(len)?;
-    let cores = geometry.link_cores(density, &forest)?;
+    // At 2, the core points are those with a neighbour: link everything, and skip the counting.
+    let links_decide = density.min_samples == 2 && density.weights.is_none();
+    let min_samples = if links_decide { 1 } else { density.min_samples };
+    let cores = geometry.link_cores(Density { min_samples, ..density }, &forest)?;
     run.begin(Phase::Number, 1)?;
+    let cores = if links_decide { linked(&forest, len)? } else { cores };
     let (clusters, cluster_count) = number(geometry.order(), &cores, &forest)?;
     drop(forest);
     // Below 3, a point with a neighbour is itself core.
@@ -77,6 +81,32 @@ pub(crate) fn predict(geometry: &mut dyn Geometry, known: &[u32]) -> Result<Vec<
     });
     geometry.reach_borders(&cores, &clusters)?;
     Ok(in_row_order(geometry.order(), &cores, &clusters)?.labels.split_off(known.len()))
+}
+
+/// The positions that share their set with another.
+fn linked(forest: &Forest, len: usize) -> Result<Vec<u32>> {
+    let words: Vec<AtomicU32> = zeroed(len.div_ceil(32))?;
+    let insert = |word: usize, mask: u32| {
+        if mask & !words[word].load(Relaxed) != 0 {
+            words[word].fetch_or(mask, Relaxed);
+        }
+    };
+    parallel::for_each(ranges(len, STRIDE), |part| {
+        for start in part.step_by(32) {
+            let mut mask = 0;
+            for position in start..len.min(start + 32) {
+                let parent = forest.parent(position as u32) as usize;
+                mask |= u32::from(parent != position) << (position % 32);
+                if parent >= start {
+                    mask |= u32::from(parent != position) << (parent % 32);
+                } else {
+                    insert(parent / 32, 1 << (parent % 32));
+                }
+            }
+            insert(start / 32, mask);
+        }
+    });
+    Ok(words.into_iter().map(AtomicU32::into_inner).collect())
 }
 
 /// Numbers the components by their first rows.

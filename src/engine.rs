@@ -5,10 +5,11 @@ use std::sync::OnceLock;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::cpu::Cpu;
 use crate::names::named;
 use crate::reference::Reference;
 use crate::search::{Job, Search};
-use crate::{Clustering, Dataset, Error, Metric, Params, Points, Result};
+use crate::{Clustering, Dataset, Error, InstructionSet, Metric, Params, Points, Result};
 
 /// Where the geometry is computed. Every back end gives the same results.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
@@ -36,6 +37,7 @@ const SMALL_JOB: usize = 1 << 13;
 pub struct Engine {
     backend: Backend,
     threads: Option<NonZeroUsize>,
+    instruction_set: InstructionSet,
     pool: OnceLock<Result<ThreadPool>>,
 }
 
@@ -48,6 +50,11 @@ impl Engine {
     /// Sets the number of threads; 0 means one a core.
     pub fn with_threads(self, threads: usize) -> Self {
         Self { threads: NonZeroUsize::new(threads), pool: OnceLock::new(), ..self }
+    }
+
+    /// Keeps the CPU's kernels to at most these instructions. Results are the same for all.
+    pub fn with_instruction_set(self, instruction_set: InstructionSet) -> Self {
+        Self { instruction_set, ..self }
     }
 
     /// Checks the points, for one or several calls that then share their index.
@@ -88,10 +95,13 @@ impl Engine {
         job: Job,
         question: impl Fn(&dyn Search) -> Result<R> + Sync,
     ) -> Result<R> {
-        self.install(job.space.len() * job.space.dims(), || {
-            job.run.record(|stats| (stats.backend, stats.method) = (Backend::Reference, "all pairs"));
-            let _ = self.backend;
-            question(&Reference)
-        })
+        let cpu = Cpu { level: self.instruction_set.level() };
+        let (backend, search): (_, &dyn Search) = match self.backend {
+            Backend::Reference => (Backend::Reference, &Reference),
+            Backend::Auto | Backend::Cpu => (Backend::Cpu, &cpu),
+            Backend::Gpu => return Err(Error::NoAdapter),
+        };
+        job.run.record(|stats| (stats.backend, stats.method) = (backend, "all pairs"));
+        self.install(job.space.len() * job.space.dims(), || question(search))
     }
 }

@@ -17,6 +17,7 @@
 
 mod bits;
 mod clustering;
+mod cpu;
 mod dataset;
 mod density;
 mod device;
@@ -37,6 +38,7 @@ mod points;
 mod reference;
 mod run;
 mod search;
+mod simd;
 mod space;
 
 pub use clustering::{Clustering, Kind, NOISE};
@@ -51,6 +53,7 @@ pub use nearest::{KDistances, Nearest};
 pub use params::Params;
 pub use points::Points;
 pub use run::{Cancel, Phase, Progress, Stats};
+pub use simd::InstructionSet;
 
 /// The most rows that one call takes.
 pub const MAX_ROWS: usize = i32::MAX as usize;

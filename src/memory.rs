@@ -1,6 +1,9 @@
 //! Allocation of the arrays that grow with the input.
 
-use bytemuck::Zeroable;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range};
+
+use bytemuck::{Pod, Zeroable};
 
 use crate::{Error, Result};
 
@@ -28,3 +31,37 @@ fn ask_for_huge_pages<T>(slice: &mut [T]) {
 
 #[cfg(not(target_os = "linux"))]
 fn ask_for_huge_pages<T>(_: &mut [T]) {}
+
+/// A zeroed array that starts on a cache line, so that no vector load straddles two.
+pub(crate) struct Aligned<T> {
+    bytes: Vec<u8>,
+    used: Range<usize>,
+    item: PhantomData<T>,
+}
+
+impl<T: Pod> Aligned<T> {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        // Asking the allocator for the alignment would make it write every page.
+        const LINE: usize = 64;
+        let size = len.saturating_mul(size_of::<T>());
+        let bytes: Vec<u8> = zeroed(size.saturating_add(LINE))?;
+        let start = bytes.as_ptr().align_offset(LINE);
+        Ok(Self { bytes, used: start..start + size, item: PhantomData })
+    }
+}
+
+impl<T: Pod> Deref for Aligned<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(&self.bytes[self.used.clone()])
+    }
+}
+
+impl<T: Pod> DerefMut for Aligned<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut self.bytes[self.used.clone()])
+    }
+}

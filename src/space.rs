@@ -171,6 +171,11 @@ impl<'a> Space<'a> {
         Norm::Largest.sum(self.low.iter().chain(&self.high).copied())
     }
 
+    /// A bound on every point's length that is tighter than its box, where the metric gives one.
+    pub fn largest_length(&self) -> Option<f64> {
+        (self.metric == Metric::Cosine).then_some(1.0)
+    }
+
     /// Whether every coordinate is an f32, up to a power of two.
     pub fn is_single_precision(&self) -> bool {
         matches!(self.points, Points::F32(_)) && self.lengths.is_empty()
@@ -182,25 +187,26 @@ impl<'a> Space<'a> {
         self.has_zero_rows
     }
 
-    /// Writes coordinate `axis` of `rows[i]` to `out[axis * stride + i]`.
+    pub fn is_zero_row(&self, row: usize) -> bool {
+        self.has_zero_rows && self.lengths[row].is_zero()
+    }
+
+    /// Writes coordinate `axis` of `rows[i]` to `out[i]`.
     #[inline(always)]
-    pub fn gather(&self, rows: &[u32], stride: usize, out: &mut [f64]) {
+    pub fn gather(&self, rows: &[u32], axis: usize, out: &mut [f64]) {
         let columns = self.points.columns();
-        for (axis, out) in out.chunks_mut(stride).take(self.dims()).enumerate() {
-            let out = &mut out[..rows.len()];
-            if axis < columns {
-                with_matrix!(&self.points, matrix => {
-                    let values = &flat(matrix)[axis..];
-                    for (out, &row) in out.iter_mut().zip(rows) {
-                        *out = values[row as usize * columns].widen() * self.scale;
-                    }
-                });
-            }
-            if !self.lengths.is_empty() {
+        if axis < columns {
+            with_matrix!(&self.points, matrix => {
+                let values = &flat(matrix)[axis..];
                 for (out, &row) in out.iter_mut().zip(rows) {
-                    let length = self.lengths[row as usize];
-                    *out = if axis < columns { length.unit(*out) } else { length.is_zero().into() };
+                    *out = values[row as usize * columns].widen() * self.scale;
                 }
+            });
+        }
+        if !self.lengths.is_empty() {
+            for (out, &row) in out.iter_mut().zip(rows) {
+                let length = self.lengths[row as usize];
+                *out = if axis < columns { length.unit(*out) } else { length.is_zero().into() };
             }
         }
     }

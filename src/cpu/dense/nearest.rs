@@ -1,0 +1,41 @@
+//! Finding nearest neighbours: each row's screen narrows as its shortlist fills.
+
+use super::DenseSearch;
+use crate::Result;
+use crate::bits::ones;
+use crate::cpu::shortlist::{Ranker, Reach, Shortlist};
+use crate::nearest::Neighbourhoods;
+use crate::run::Phase;
+
+impl DenseSearch<'_> {
+    pub(super) fn find_nearest(&self, found: &Neighbourhoods) -> Result<()> {
+        self.sweep(Phase::Nearest, &self.order, |sweep, rows| {
+            let mut ranker =
+                Ranker { space: self.referee.job.space, frame: self.frame, found, exact: Vec::new() };
+            let mut lists: Vec<(Shortlist, f64)> =
+                rows.iter().map(|_| (Shortlist::default(), f64::MAX)).collect();
+            lists.iter_mut().zip(rows).for_each(|((list, _), &row)| list.start(row, found.k()));
+            sweep.run(self.panels_from(rows[0]), |sweep, query, start, hits| {
+                let row = sweep.queries[query].row;
+                let (list, reach) = &mut lists[(row - rows[0]) as usize];
+                for other in ones(hits).map(|at| (start + at) as u32).filter(|&other| other != row) {
+                    let sum = f64::from(self.kernel_sum(row, other));
+                    if sum <= *reach {
+                        list.push(sum, other);
+                    }
+                }
+                match list.tighten(&ranker, &mut sweep.pairs) {
+                    Reach::Unchanged => {}
+                    Reach::Within(sum) => {
+                        *reach = sum;
+                        sweep.queries[query] = self.screen.query(row, self.frame.longest(sum.sqrt()));
+                    }
+                    Reach::Nowhere => return false,
+                }
+                true
+            })?;
+            lists.iter_mut().try_for_each(|(list, _)| list.finish(&mut ranker, &mut sweep.pairs))
+        })?;
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! Uniting neighbouring core points.
+//!
+//! Each leaf is first split into its own connected *pieces*, which then stand for their points.
+//! Leaves meet their lower siblings one height at a time, so near pairs are joined first, and by the
+//! time a far node is met it is usually one component that a single look-up can skip.
+
+use super::TreeSearch;
+use super::walk::{Visitor, Walker};
+use crate::Result;
+use crate::bits::{self, ones};
+use crate::forest::Forest;
+use crate::index::{LEAF, Node};
+use crate::memory::zeroed;
+use crate::run::Phase;
+use crate::simd::Lane;
+
+/// A node's *mark* is a position in the one component of all its core points, or one of these.
+const NO_CORES: u32 = u32::MAX;
+const MIXED: u32 = u32::MAX - 1;
+
+fn join_marks(a: u32, b: u32) -> u32 {
+    if a == b || a.max(b) == NO_CORES { a.min(b) } else { MIXED }
+}
+
+#[derive(Clone, Copy)]
+struct Graph<'a> {
+    cores: &'a [u32],
+    /// For each core point, the lanes of its piece. Not filled in for a leaf that is one piece.
+    pieces: &'a [[u32; LEAF]],
+    /// By leaf, whether it has several pieces.
+    is_split: &'a [bool],
+    forest: &'a Forest,
+}
+
+impl Graph<'_> {
+    /// The pieces of a leaf that `lanes` touch: each one's first position, and its lanes.
+    #[inline(always)]
+    fn pieces(&self, leaf: usize, mut lanes: u32) -> impl Iterator<Item = (u32, u32)> {
+        std::iter::from_fn(move || {
+            (lanes != 0).then(|| {
+                let lane = lanes.trailing_zeros() as usize % LEAF;
+                let piece = if self.is_split[leaf] { self.pieces[leaf][lane] } else { self.cores[leaf] };
+                lanes &= !piece;
+                ((leaf * LEAF) as u32 + piece.trailing_zeros(), piece)
+            })
+        })
+    }
+
+    fn mark(&self, leaf: usize) -> u32 {
+        let mut roots = self.pieces(leaf, self.cores[leaf]).map(|(first, _)| self.forest.find(first));
+        roots.next().map_or(NO_CORES, |root| if roots.all(|other| other == root) { root } else { MIXED })
+    }
+}
+
+impl<T: Lane> TreeSearch<'_, T> {
+    pub(super) fn link(&self, cores: &[u32], forest: &Forest) -> Result<()> {
+        let shape = &self.tree.shape;
+        self.referee.job.run.begin(Phase::Link, shape.leaves() * (2 * shape.heights() + 1))?;
+        let (mut pieces, mut is_split) = (zeroed::<[u32; LEAF]>(cores.len())?, zeroed::<bool>(cores.len())?);
+        let mut slots: Vec<_> = pieces.iter_mut().zip(&mut is_split).collect();
+        self.each_leaf_with(
+            &mut slots,
+            || (),
+            |walker, (), leaf, (pieces, is_split)| {
+                **is_split = split(walker, leaf, cores[leaf], forest, pieces);
+                Ok(())
+            },
+        )?;
+        let graph = Graph { cores, pieces: &pieces, is_split: &is_split, forest };
+        for height in 0..shape.heights() {
+            let marks =
+                shape.summarise(self.map_leaves(|_, leaf| Ok(graph.mark(leaf)))?, NO_CORES, join_marks);
+            self.map_leaves(|walker, leaf| {
+                walker.start(leaf, cores[leaf]);
+                walker.climb(
+                    &mut Link { graph, marks: &marks, own: marks[leaf] },
+                    height..height + 1,
+                    bits::lowest,
+                )
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Finds a leaf's pieces, and hangs each point under the first of its piece. Returns whether there
+/// are several.
+fn split<T: Lane>(
+    walker: &mut Walker<T>,
+    leaf: usize,
+    cores: u32,
+    forest: &Forest,
+    pieces: &mut [u32; LEAF],
+) -> bool {
+    walker.start(leaf, cores);
+    walker.compare(cores, leaf, cores);
+    let (start, mut rest, mut is_split) = ((leaf * LEAF) as u32, cores, false);
+    while rest != 0 {
+        let first = rest.trailing_zeros();
+        let mut piece = walker.tile.inside[first as usize % LEAF];
+        let mut expanded = 1 << first;
+        while piece != expanded && piece != rest {
+            let newest = piece & !expanded;
+            expanded = piece;
+            piece = ones(newest).fold(piece, |piece, lane| piece | walker.tile.inside[lane % LEAF]);
+        }
+        is_split |= piece != cores;
+        for lane in ones(piece) {
+            forest.attach(start + lane as u32, start + first);
+            if is_split {
+                pieces[lane % LEAF] = piece;
+            }
+        }
+        rest &= !piece;
+    }
+    is_split
+}
+
+struct Link<'a> {
+    graph: Graph<'a>,
+    marks: &'a [u32],
+    /// The probe's mark.
+    own: u32,
+}
+
+impl<T: Lane> Visitor<T> for Link<'_> {
+    #[inline]
+    fn may_want(&self, node: Node) -> bool {
+        let mark = self.marks[node.id];
+        mark != NO_CORES && (mark == MIXED || mark != self.own)
+    }
+
+    #[inline]
+    fn enter(&mut self, walker: &mut Walker<T>, node: Node, lanes: u32) -> u32 {
+        let (mark, forest) = (self.marks[node.id], self.graph.forest);
+        if mark == MIXED {
+            return lanes;
+        }
+        let root = forest.find(mark);
+        if self.own != MIXED {
+            return if forest.find(self.own) == root { 0 } else { lanes };
+        }
+        let joined =
+            self.graph.pieces(walker.probe.leaf, lanes).filter(|&(first, _)| forest.find(first) == root);
+        joined.fold(lanes, |lanes, (_, piece)| lanes & !piece)
+    }
+
+    #[inline]
+    fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
+        let (graph, leaf) = (self.graph, walker.probe.leaf);
+        let found = walker.compare(lanes, other, graph.cores[other]);
+        for (first, piece) in graph.pieces(leaf, found.lanes) {
+            let reached = if found.lanes & !piece == 0 {
+                found.others
+            } else {
+                ones(piece & found.lanes).fold(0, |reached, lane| reached | walker.tile.inside[lane % LEAF])
+            };
+            for (other_first, _) in graph.pieces(other, reached) {
+                graph.forest.unite(first, other_first);
+            }
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Finding nearest neighbours: each lane's reach shrinks as its shortlist fills.
+
+use super::TreeSearch;
+use super::walk::{Visitor, Walker};
+use crate::Result;
+use crate::bits::ones;
+use crate::cpu::shortlist::{Ranker, Reach, Shortlist};
+use crate::index::LEAF;
+use crate::nearest::Neighbourhoods;
+use crate::run::Phase;
+use crate::simd::Lane;
+
+impl<T: Lane> TreeSearch<'_, T> {
+    pub(super) fn find_nearest(&self, found: &Neighbourhoods) -> Result<()> {
+        let leaves = self.tree.shape.leaves();
+        self.referee.job.run.begin(Phase::Nearest, leaves)?;
+        self.each_leaf_with(
+            &mut vec![(); leaves],
+            || Nearest::new(self, found),
+            |walker, nearest, leaf, ()| {
+                nearest.search(walker, leaf)?;
+                let mut lists = nearest.lists.iter_mut().take(self.order.len() - leaf * LEAF);
+                lists.try_for_each(|list| list.finish(&mut nearest.ranker, &mut walker.pairs))
+            },
+        )
+    }
+}
+
+pub(super) struct Nearest<'a, T> {
+    ranker: Ranker<'a>,
+    lists: [Shortlist; LEAF],
+    sums: [[T; LEAF]; LEAF],
+    near: [u32; LEAF],
+}
+
+impl<'a, T: Lane> Nearest<'a, T> {
+    pub fn new(search: &'a TreeSearch<T>, found: &'a Neighbourhoods) -> Self {
+        let ranker =
+            Ranker { space: search.referee.job.space, frame: &search.tree.frame, found, exact: Vec::new() };
+        Self { ranker, lists: Default::default(), sums: [[T::zeroed(); LEAF]; LEAF], near: [0; LEAF] }
+    }
+
+    pub fn search(&mut self, walker: &mut Walker<T>, leaf: usize) -> Result<()> {
+        for (list, &row) in self.lists.iter_mut().zip(&walker.search.order[leaf * LEAF..]) {
+            list.start(row, self.ranker.found.k());
+        }
+        walker.start(leaf, walker.search.tree.shape.lanes(leaf));
+        (walker.probe.reach, walker.probe.widest) = ([T::LARGEST; LEAF], T::LARGEST);
+        walker.search_all(self)
+    }
+}
+
+impl<T: Lane> Visitor<T> for Nearest<'_, T> {
+    fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
+        let search = walker.search;
+        let reaching = search.kernel.measure(&walker.probe, lanes, other, &mut self.sums, &mut self.near);
+        walker.pairs.tested += u64::from(lanes.count_ones()) * LEAF as u64;
+        let (rows, present) = (&search.order[other * LEAF..], search.tree.shape.lanes(other));
+        let mut has_shrunk = false;
+        for lane in ones(reaching) {
+            let itself = u32::from(other == walker.probe.leaf) << lane;
+            for at in ones(self.near[lane] & present & !itself) {
+                self.lists[lane].push(self.sums[lane][at].into(), rows[at]);
+            }
+            match self.lists[lane].tighten(&self.ranker, &mut walker.pairs) {
+                Reach::Unchanged => continue,
+                Reach::Within(sum) => walker.probe.reach[lane] = T::at_least(sum),
+                Reach::Nowhere => walker.alive &= !(1 << lane),
+            }
+            has_shrunk = true;
+        }
+        if has_shrunk {
+            let reaches = ones(walker.alive).map(|lane| walker.probe.reach[lane]);
+            walker.probe.widest = reaches.fold(T::zeroed(), |a, b| if b > a { b } else { a });
+        }
+    }
+}

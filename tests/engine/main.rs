@@ -1,0 +1,10 @@
+//! The engine's tests: every back end against worked answers and against the reference.
+
+mod cases;
+mod control;
+mod equality;
+mod extremes;
+mod input;
+mod nearest;
+mod support;
+mod tiles;
