@@ -105,7 +105,10 @@ impl Cpu {
 
 impl Search for Cpu {
     fn cluster(&self, job: Job, eps: f64, density: Density) -> Result<Clustering> {
-        let question = Question::Cluster { limit: job.space.limit(eps) };
+        let limit = job.space.limit(eps);
+        // When counting cannot stop early, it costs more than all the rest.
+        let is_long_count = density.min_samples > 256 || density.weights.is_some_and(|weights| weights.any_negative);
+        let question = if is_long_count { Question::Count { limit } } else { Question::Cluster { limit } };
         self.answer(job, question, |method| driver::cluster(method, density, job.run))
     }
 

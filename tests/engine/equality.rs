@@ -123,7 +123,7 @@ fn with_zero_rows_under_cosine() {
 
 #[test]
 fn when_too_many_pairs_wait_for_their_ends_to_become_core() {
-    let points = uniform(&mut Rng::with_seed(6), 3_600, 64);
+    let points = uniform(&mut Rng::with_seed(6), 3_600, 200);
     let case = Case::at_typical_eps(points.into(), Metric::Euclidean, 1_900, 2_400);
     let expected = case.check("waiting");
     assert!(expected.count(Kind::Core) > 0 && expected.count(Kind::Border) > 0);
