@@ -25,11 +25,11 @@ const BLOCK: usize = 1024;
 
 /// Checked points under a metric, from [`Engine::dataset`]. Its calls share one spatial index.
 pub struct Dataset<'a> {
-    engine: &'a Engine,
-    space: Space<'a>,
+    pub(crate) engine: &'a Engine,
+    pub(crate) space: Space<'a>,
     layout: Layout,
-    weights: Option<Weights<'a>>,
-    monitor: Monitor<'a>,
+    pub(crate) weights: Option<Weights<'a>>,
+    pub(crate) monitor: Monitor<'a>,
 }
 
 /// A block of the distance matrix.
@@ -189,6 +189,19 @@ impl<'a> Dataset<'a> {
         both.ask_within(&Run::new(&self.monitor), eps, |search, job| search.predict(job, eps, &known))
     }
 
+    /// The given rows as a dataset of their own, with the same distances, weights and cancel flag.
+    pub(crate) fn subset(&self, rows: &[usize]) -> Result<Dataset<'a>> {
+        let select =
+            |all: &Weights| Weights::new(rows.iter().map(|&row| all.values[row]).collect(), rows.len());
+        Ok(Dataset {
+            engine: self.engine,
+            space: self.space.select(rows),
+            layout: Layout::default(),
+            weights: self.weights.as_ref().map(select).transpose()?,
+            monitor: Monitor { progress: None, cancel: self.monitor.cancel.clone() },
+        })
+    }
+
     /// Asks about the neighbours within `radius`.
     fn ask_within<R: Default + Send>(
         &self,
@@ -223,7 +236,7 @@ impl<'a> Dataset<'a> {
     }
 
     /// The smallest positive distance between two rows.
-    fn smallest_gap(&self) -> Result<Option<f64>> {
+    pub(crate) fn smallest_gap(&self) -> Result<Option<f64>> {
         let mut distinct = Vec::new();
         self.engine.install(self.rows(), || {
             equal_rows(&self.space, (0..self.rows() as u32).collect(), |copies| {

@@ -35,7 +35,7 @@ const SMALL_JOB: usize = 1 << 13;
 /// An engine can serve several threads at once. It does not survive `fork`: a child makes its own.
 #[derive(Default)]
 pub struct Engine {
-    backend: Backend,
+    pub(crate) backend: Backend,
     threads: Option<NonZeroUsize>,
     instruction_set: InstructionSet,
     pool: OnceLock<Result<ThreadPool>>,

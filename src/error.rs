@@ -46,6 +46,10 @@ pub enum Error {
     LabelCount { rows: usize, found: usize },
     #[error("core point {row} has label {label}, which is not a cluster number")]
     InvalidLabel { row: usize, label: i64 },
+    #[error("there are {found} group keys for {rows} rows")]
+    GroupCount { rows: usize, found: usize },
+    #[error("the labels do not belong to these points: their length or cluster count differs")]
+    ForeignClustering,
     #[error("eps cannot be found automatically for weighted points; give eps as a number")]
     WeightsUnsupported,
     #[error("unknown {what} '{name}'; choose one of {choices}")]

@@ -27,9 +27,11 @@ mod engine;
 mod eps;
 mod error;
 mod forest;
+mod groups;
 mod index;
 mod memory;
 mod metric;
+mod min_size;
 mod names;
 mod nearest;
 mod parallel;
@@ -40,6 +42,8 @@ mod run;
 mod search;
 mod simd;
 mod space;
+mod summary;
+mod verify;
 
 pub use clustering::{Clustering, Kind, NOISE};
 pub use dataset::{Dataset, DistanceBlock};
@@ -47,6 +51,7 @@ pub use device::{Device, devices};
 pub use engine::{Backend, Engine};
 pub use eps::{EpsFinder, EpsRule, EpsSource, FoundEps};
 pub use error::{Error, Result};
+pub use groups::Groups;
 pub use metric::{EARTH_RADIUS, Metric};
 pub use ndarray;
 pub use nearest::{KDistances, Nearest};
@@ -54,6 +59,8 @@ pub use params::Params;
 pub use points::Points;
 pub use run::{Cancel, Phase, Progress, Stats};
 pub use simd::InstructionSet;
+pub use summary::ClusterSummary;
+pub use verify::Mismatch;
 
 /// The most rows that one call takes.
 pub const MAX_ROWS: usize = i32::MAX as usize;
