@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::bits::{self, ones};
 use crate::density::Density;
 use crate::forest::Forest;
-use crate::memory::zeroed;
+use crate::memory::{Spares, shared, unshared, zeroed};
 use crate::parallel::{self, STRIDE, ranges};
 use crate::run::{Phase, Run};
 use crate::{Clustering, Kind, Result};
@@ -61,14 +61,14 @@ pub(crate) fn cluster(geometry: &mut dyn Geometry, density: Density, run: &Run) 
     let cores = geometry.link_cores(Density { min_samples, ..density }, &forest)?;
     run.begin(Phase::Number, 1)?;
     let cores = if links_decide { linked(&forest, len)? } else { cores };
-    let (clusters, cluster_count) = number(geometry.order(), &cores, &forest)?;
-    drop(forest);
+    let (clusters, cluster_count) = number(geometry.order(), &cores, &forest, &run.spares)?;
+    run.spares.words.keep(forest.into_memory());
     // Below 3, a point with a neighbour is itself core.
     if cluster_count > 0 && (density.min_samples > 2 || density.weights.is_some()) {
         geometry.reach_borders(&cores, &clusters)?;
     }
     run.begin(Phase::Label, 1)?;
-    Ok(Clustering { cluster_count, ..in_row_order(geometry.order(), &cores, &clusters)? })
+    Ok(Clustering { cluster_count, ..in_row_order(geometry.order(), &cores, &clusters, &run.spares)? })
 }
 
 /// Labels the rows that follow the first `known.len()`, which are core points of those clusters.
@@ -80,7 +80,7 @@ pub(crate) fn predict(geometry: &mut dyn Geometry, known: &[u32]) -> Result<Vec<
         cluster.inspect(|&&cluster| clusters.set(position, cluster)).is_some()
     });
     geometry.reach_borders(&cores, &clusters)?;
-    Ok(in_row_order(geometry.order(), &cores, &clusters)?.labels.split_off(known.len()))
+    Ok(in_row_order(geometry.order(), &cores, &clusters, &Spares::default())?.labels.split_off(known.len()))
 }
 
 /// The positions that share their set with another.
@@ -106,23 +106,26 @@ fn linked(forest: &Forest, len: usize) -> Result<Vec<u32>> {
             insert(start / 32, mask);
         }
     });
-    Ok(words.into_iter().map(AtomicU32::into_inner).collect())
+    Ok(unshared(words))
 }
 
 /// Numbers the components by their first rows.
-fn number(order: &[u32], cores: &[u32], forest: &Forest) -> Result<(Clusters, usize)> {
-    let clusters = Clusters(zeroed(order.len())?);
+fn number(order: &[u32], cores: &[u32], forest: &Forest, spares: &Spares) -> Result<(Clusters, usize)> {
+    let mut clusters = spares.words.take(order.len())?;
+    parallel::for_each(clusters.chunks_mut(4 * STRIDE), |part| part.fill(0));
+    let clusters = Clusters(shared(clusters));
     let parts = || ranges(cores.len(), STRIDE / 32);
-    let core_positions = |word: usize| ones(cores[word]).map(move |bit| word * 32 + bit);
 
     // Until its number is known, a root's slot holds the lowest row of its component.
     let roots = parallel::map(parts(), |words| {
         let mut roots = Vec::new();
-        for position in words.flat_map(core_positions) {
-            let root = forest.find(position as u32) as usize;
-            clusters.offer(root, order[position]);
-            if root == position {
-                roots.push(position as u32);
+        for word in words {
+            for (root, members) in forest.sets_among(word * 32, cores[word]) {
+                let rows = ones(members).map(|bit| order[word * 32 + bit]);
+                clusters.offer(root as usize, rows.fold(u32::MAX, u32::min));
+                if root as usize == word * 32 + members.trailing_zeros() as usize {
+                    roots.push(root);
+                }
             }
         }
         roots
@@ -148,16 +151,19 @@ fn number(order: &[u32], cores: &[u32], forest: &Forest) -> Result<(Clusters, us
         }
     });
     parallel::for_each(parts(), |words| {
-        for position in words.flat_map(core_positions) {
-            clusters.set(position, clusters.get(forest.find(position as u32) as usize));
+        for word in words {
+            for (root, members) in forest.sets_among(word * 32, cores[word]) {
+                let cluster = clusters.get(root as usize);
+                ones(members).for_each(|bit| clusters.set(word * 32 + bit, cluster));
+            }
         }
     });
     Ok((clusters, count as usize))
 }
 
-fn in_row_order(order: &[u32], cores: &[u32], clusters: &Clusters) -> Result<Clustering> {
+fn in_row_order(order: &[u32], cores: &[u32], clusters: &Clusters, spares: &Spares) -> Result<Clustering> {
     // Scattering one packed word a point misses the cache a third as often as label and kind would.
-    let packed: Vec<AtomicU32> = zeroed(order.len())?;
+    let packed = shared(spares.words.take(order.len())?);
     parallel::for_each(ranges(order.len(), STRIDE), |positions| {
         for position in positions {
             let is_core = u32::from(bits::contains(cores, position));
@@ -165,8 +171,8 @@ fn in_row_order(order: &[u32], cores: &[u32], clusters: &Clusters) -> Result<Clu
             packed[order[position] as usize].store(word, Relaxed);
         }
     });
-    let (mut labels, mut kinds) = (zeroed(order.len())?, zeroed(order.len())?);
-    let packed: Vec<u32> = packed.into_iter().map(AtomicU32::into_inner).collect();
+    let mut labels: Vec<i64> = bytemuck::cast_vec(spares.doubles.take(order.len())?);
+    let (mut kinds, packed) = (zeroed(order.len())?, unshared(packed));
     let parts = labels.chunks_mut(STRIDE).zip(kinds.chunks_mut(STRIDE)).zip(packed.chunks(STRIDE));
     parallel::for_each(parts, |((labels, kinds), packed): ((&mut [i64], &mut [Kind]), _)| {
         for ((label, kind), &word) in labels.iter_mut().zip(kinds).zip(packed) {

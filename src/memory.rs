@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
+use std::sync::atomic::AtomicU32;
+use std::sync::{Mutex, PoisonError};
 
 use bytemuck::{Pod, Zeroable};
 
@@ -64,4 +66,40 @@ impl<T: Pod> DerefMut for Aligned<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.bytes[self.used.clone()])
     }
+}
+
+/// Arrays that one phase has finished with, kept so that a later one need not fault in fresh pages.
+#[derive(Default)]
+pub(crate) struct Spares {
+    pub words: Shelf<u32>,
+    pub doubles: Shelf<u64>,
+}
+
+#[derive(Default)]
+pub(crate) struct Shelf<T>(Mutex<Vec<Vec<T>>>);
+
+impl<T: Pod> Shelf<T> {
+    pub fn keep(&self, array: Vec<T>) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(array);
+    }
+
+    /// An array of this length, holding anything.
+    pub fn take(&self, len: usize) -> Result<Vec<T>> {
+        let mut arrays = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(at) = arrays.iter().position(|array| (len..len + 64).contains(&array.capacity())) else {
+            return zeroed(len);
+        };
+        let mut array = arrays.swap_remove(at);
+        array.resize(len, T::zeroed());
+        Ok(array)
+    }
+}
+
+/// Lets threads share an array. Like its inverse, this reuses the allocation and compiles to nothing.
+pub(crate) fn shared(array: Vec<u32>) -> Vec<AtomicU32> {
+    array.into_iter().map(AtomicU32::new).collect()
+}
+
+pub(crate) fn unshared(array: Vec<AtomicU32>) -> Vec<u32> {
+    array.into_iter().map(AtomicU32::into_inner).collect()
 }

@@ -36,20 +36,23 @@ pub(crate) fn for_each<T: Send>(tasks: impl IntoIterator<Item = T>, work: impl F
     map(tasks, work);
 }
 
-/// Like [`for_each`], but no task starts after one has failed.
+/// Like [`map`], but no task starts after one has failed.
+pub(crate) fn try_map<T: Send, R: Send>(
+    tasks: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let failure = std::sync::OnceLock::new();
+    let results = map(tasks, |task| {
+        failure.get().is_none().then(|| work(task).map_err(|error| failure.set(error)).ok()).flatten()
+    });
+    failure.into_inner().map_or_else(|| Ok(results.into_iter().flatten().collect()), Err)
+}
+
 pub(crate) fn try_for_each<T: Send>(
     tasks: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> Result<()> + Sync,
 ) -> Result<()> {
-    let failure = std::sync::OnceLock::new();
-    for_each(tasks, |task| {
-        if failure.get().is_none()
-            && let Err(error) = work(task)
-        {
-            failure.get_or_init(|| error);
-        }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
+    try_map(tasks, work).map(drop)
 }
 
 pub(crate) fn join(first: impl FnOnce() + Send, second: impl FnOnce() + Send) {

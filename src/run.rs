@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::memory::Spares;
 use crate::names::named;
 use crate::{Backend, Device, Error, Result};
 
@@ -100,6 +101,7 @@ pub(crate) struct Monitor<'a> {
 
 /// One call in progress.
 pub(crate) struct Run<'a> {
+    pub spares: Spares,
     monitor: &'a Monitor<'a>,
     started: Instant,
     done: AtomicUsize,
@@ -129,8 +131,8 @@ impl<'a> Run<'a> {
     pub fn new(monitor: &'a Monitor<'a>) -> Self {
         let started = Instant::now();
         let log = Log { stats: Stats::default(), phase: Phase::Index, phase_started: started, steps: 1 };
-        let (done, pair_tests, unsure_pairs) = Default::default();
-        Self { monitor, started, done, pair_tests, unsure_pairs, log: Mutex::new(log) }
+        let (spares, done, pair_tests, unsure_pairs) = Default::default();
+        Self { spares, monitor, started, done, pair_tests, unsure_pairs, log: Mutex::new(log) }
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {

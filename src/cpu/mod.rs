@@ -15,7 +15,7 @@ use tree::TreeSearch;
 
 use crate::density::Density;
 use crate::driver::{self, Geometry};
-use crate::index::Frame;
+use crate::index::{Frame, LEAF, Layout, sample};
 use crate::metric::Norm;
 use crate::nearest::Neighbourhoods;
 use crate::search::{Job, Search};
@@ -34,23 +34,24 @@ trait Method: Geometry {
 
 /// What a job asks, as far as it bears on the cost. A limit is the largest sum between neighbours.
 #[derive(Clone, Copy)]
-enum Question<'a> {
+enum Question {
     Cluster { limit: f64 },
     Count { limit: f64 },
-    Nearest(&'a Neighbourhoods),
+    Nearest { k: usize },
 }
 
-impl Question<'_> {
+impl Question {
     fn limit(self) -> f64 {
         match self {
             Self::Cluster { limit } | Self::Count { limit } => limit,
-            Self::Nearest(_) => f64::MAX,
+            Self::Nearest { .. } => f64::MAX,
         }
     }
 }
 
 /// Up to this many dimensions, a tree always prunes well enough.
 const FEW_DIMS: usize = 6;
+const SAMPLE_TREE: usize = 32 * LEAF;
 
 impl Cpu {
     fn answer<R>(
@@ -83,23 +84,43 @@ impl Cpu {
 
     /// A plan for the search of all pairs, if that promises to beat the tree.
     fn dense_plan(&self, job: Job, frame: &Frame, question: Question) -> Result<Option<Plan>> {
-        let (len, dims) = (job.space.len() as f64, job.space.dims() as f64);
-        if job.space.dims() <= FEW_DIMS || job.space.norm() != Norm::Squared {
+        let (len, dims) = (job.space.len(), job.space.dims());
+        if dims <= FEW_DIMS || job.space.norm() != Norm::Squared {
             return Ok(None);
         }
         let plan = Plan::new(job, frame, self.level, question)?;
-        let building = if job.has_spatial_order() { 0.0 } else { len * (250.0 + 8.0 * dims) };
-        if building > plan.cycles / 4.0 {
+        let building = if job.has_spatial_order() { 0.0 } else { len as f64 * (300.0 + 16.0 * dims as f64) };
+        let a_pair = (dims + 4) as f64 * dense::cycles_a_word(self.level).sqrt() / 2.0;
+        let affordable = (plan.cycles - building) / a_pair / (len as f64 * len as f64);
+        if affordable <= 0.0
+            || (building > plan.cycles / 32.0 && self.foreseen_share(job, question)? > affordable)
+        {
             return Ok(Some(plan));
         }
-        let (referee, tree) = (Referee::new(job, false), job.narrow_tree(self.level)?);
-        let pairs =
-            TreeSearch::new(&referee, &tree, self.level, question.limit())?.estimate_pairs(question)?;
-        if pairs * (dims + 4.0) * dense::cycles_a_word(self.level).sqrt() / 4.0 < plan.cycles {
+        if self.tested_share(job, question, affordable)? <= affordable {
             return Ok(None);
         }
         job.layout.drop_narrow_tree();
         Ok(Some(plan))
+    }
+
+    /// The share of all pairs that the tree tests. It is only rough once it is well above `enough`.
+    fn tested_share(&self, job: Job, question: Question, enough: f64) -> Result<f64> {
+        let (referee, tree) = (Referee::new(job, false), job.narrow_tree(self.level)?);
+        TreeSearch::new(&referee, &tree, self.level, question.limit())?.tested_share(question, enough)
+    }
+
+    /// A hopeful guess at that share, from a tree over a sample: that each further level of splits
+    /// prunes as well as the first few did.
+    fn foreseen_share(&self, job: Job, question: Question) -> Result<f64> {
+        let rows: Vec<usize> = sample(job.space.len(), SAMPLE_TREE).collect();
+        let levels = |rows: usize| ((rows / LEAF).max(2) as f64).log2();
+        let job_on_sample = Job { space: &job.space.select(&rows), layout: &Layout::default(), run: job.run };
+        let question =
+            if let Question::Nearest { .. } = question { Question::Nearest { k: 1 } } else { question };
+        Ok(self
+            .tested_share(job_on_sample, question, 0.2)?
+            .powf(levels(job.space.len()) / levels(rows.len())))
     }
 }
 
@@ -107,7 +128,8 @@ impl Search for Cpu {
     fn cluster(&self, job: Job, eps: f64, density: Density) -> Result<Clustering> {
         let limit = job.space.limit(eps);
         // When counting cannot stop early, it costs more than all the rest.
-        let is_long_count = density.min_samples > 256 || density.weights.is_some_and(|weights| weights.any_negative);
+        let is_long_count =
+            density.min_samples > 256 || density.weights.is_some_and(|weights| weights.any_negative);
         let question = if is_long_count { Question::Count { limit } } else { Question::Cluster { limit } };
         self.answer(job, question, |method| driver::cluster(method, density, job.run))
     }
@@ -119,7 +141,7 @@ impl Search for Cpu {
     }
 
     fn nearest(&self, job: Job, found: &Neighbourhoods) -> Result<()> {
-        self.answer(job, Question::Nearest(found), |method| method.nearest(found))
+        self.answer(job, Question::Nearest { k: found.k() }, |method| method.nearest(found))
     }
 
     fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>> {

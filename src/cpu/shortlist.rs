@@ -19,7 +19,7 @@ pub(super) struct Shortlist {
 pub(super) struct Ranker<'a> {
     pub space: &'a Space<'a>,
     pub frame: &'a Frame,
-    pub found: &'a Neighbourhoods,
+    pub k: usize,
     pub exact: Vec<Neighbour>,
 }
 
@@ -49,7 +49,7 @@ impl Shortlist {
         if self.entries.len() < self.capacity {
             return Reach::Unchanged;
         }
-        let k = ranker.found.k();
+        let k = ranker.k;
         let reach = self.prune(ranker);
         let surplus = self.entries.len() - k;
         self.capacity = self.entries.len() + 1 + k / 2 + surplus;
@@ -66,22 +66,22 @@ impl Shortlist {
     }
 
     fn prune(&mut self, ranker: &Ranker) -> f64 {
-        let (_, kth, _) = self.entries.select_nth_unstable_by_key(ranker.found.k() - 1, |entry| entry.0);
+        let (_, kth, _) = self.entries.select_nth_unstable_by_key(ranker.k - 1, |entry| entry.0);
         let reach = ranker.frame.widen(f64::from_bits(kth.0));
         self.entries.retain(|entry| entry.0 <= reach.to_bits());
         reach
     }
 
-    pub fn finish(&mut self, ranker: &mut Ranker, pairs: &mut Pairs) -> Result<()> {
-        if self.entries.len() < ranker.found.k() {
+    pub fn finish(&mut self, ranker: &mut Ranker, found: &Neighbourhoods, pairs: &mut Pairs) -> Result<()> {
+        if self.entries.len() < ranker.k {
             // Only a sum that overflowed can have been left out.
             return Err(crate::Error::RangeTooWide);
         }
-        if self.entries.len() > ranker.found.k() {
+        if self.entries.len() > ranker.k {
             self.prune(ranker);
         }
-        pairs.unsure += (self.entries.len() - ranker.found.k()) as u64;
+        pairs.unsure += (self.entries.len() - ranker.k) as u64;
         let candidates = self.entries.iter().map(|entry| entry.1);
-        ranker.found.settle(ranker.space, self.row as usize, candidates, &mut ranker.exact)
+        found.settle(ranker.space, self.row as usize, candidates, &mut ranker.exact)
     }
 }

@@ -132,12 +132,13 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
         let bits_left = Curve::<DIMS>::KEY_BITS - bucket_bits;
         let part = rows.len().div_ceil(4 * parallel::threads()).clamp(STRIDE / 2, 1 << 22);
 
-        let mut keys: Vec<u32> = zeroed(rows.len())?;
+        // A whole number of leaves, since later phases reuse the outermost sort's arrays.
+        let mut keys: Vec<u32> = zeroed(rows.len().next_multiple_of(LEAF))?;
         let mut cursors = parallel::map(rows.chunks(part).zip(keys.chunks_mut(part)), |(rows, keys)| {
             let mut counts = vec![0u32; 1 << bucket_bits];
             if self.job.run.check().is_ok() {
                 self.write_keys(grid, rows, keys);
-                keys.iter().for_each(|key| counts[(key >> bits_left) as usize] += 1);
+                keys[..rows.len()].iter().for_each(|key| counts[(key >> bits_left) as usize] += 1);
             }
             counts
         });
@@ -163,20 +164,24 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
                 self.job.run.check()
             },
         )?;
-        drop(keys);
 
         let mut entries: Vec<Entry> = entries.into_iter().map(AtomicU64::into_inner).collect();
-        let (mut entries, mut rows) = (entries.as_mut_slice(), rows);
+        let (mut unsorted, mut rows) = (entries.as_mut_slice(), rows);
         let buckets = sizes
             .into_iter()
-            .filter_map(|size| entries.split_off_mut(..size).zip(rows.split_off_mut(..size)));
+            .filter_map(|size| unsorted.split_off_mut(..size).zip(rows.split_off_mut(..size)));
         parallel::try_for_each(buckets, |(entries, rows)| {
             // With no bits to go by, a huge bucket gets a grid of its own, and all the threads.
             let bits = if entries.len() > LARGEST_BUCKET { 0 } else { bits_left };
             let mut spare = vec![0; if bits == 0 { 0 } else { entries.len() }];
             self.job.run.check()?;
             self.sort_entries(entries, &mut spare, bits, rows, &mut Vec::new())
-        })
+        })?;
+        if self.depth == 1 {
+            self.job.run.spares.words.keep(keys);
+            self.job.run.spares.doubles.keep(entries);
+        }
+        Ok(())
     }
 
     /// Writes to `rows` the entries' rows, sorted by the low `bits` of their keys.

@@ -26,6 +26,14 @@ pub(crate) struct Node {
     pub id: usize,
 }
 
+impl Node {
+    /// The node `slot` places on in the same group.
+    #[inline(always)]
+    pub fn sibling(self, slot: usize) -> Self {
+        Self { rank: self.rank + slot, id: self.id + slot, ..self }
+    }
+}
+
 /// The hierarchy over a number of points, without its geometry.
 #[derive(Clone)]
 pub(crate) struct Shape {
@@ -59,6 +67,13 @@ impl Shape {
     #[inline(always)]
     pub fn node(&self, height: usize, rank: usize) -> Node {
         Node { height, rank, id: self.heights[height].start + rank }
+    }
+
+    /// The first node of the group that holds a leaf's ancestor, and the ancestor's slot in it.
+    #[inline(always)]
+    pub fn ancestor(&self, leaf: usize, height: usize) -> (Node, usize) {
+        let rank = leaf >> (height * FAN.ilog2() as usize);
+        (self.node(height, rank - rank % FAN), rank % FAN)
     }
 
     #[inline(always)]

@@ -198,13 +198,11 @@ impl<'a> DenseSearch<'a> {
         // Long enough to use a panel many times, short enough that its rows' lanes stay cached.
         let block =
             (rows.len() / (8 * parallel::threads())).min((1 << 17) / self.stride).clamp(48, 384) / 48 * 48;
-        let results = parallel::map(rows.chunks(block), |rows| {
+        parallel::try_map(rows.chunks(block), |rows| {
             let mut sweep = Sweep::new(self, rows);
-            self.referee.report(&mut sweep.pairs, 0)?;
             let result = work(&mut sweep, rows)?;
             self.referee.report(&mut sweep.pairs, rows.len()).map(|()| result)
-        });
-        results.into_iter().collect()
+        })
     }
 }
 

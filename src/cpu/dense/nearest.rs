@@ -11,7 +11,7 @@ impl DenseSearch<'_> {
     pub(super) fn find_nearest(&self, found: &Neighbourhoods) -> Result<()> {
         self.sweep(Phase::Nearest, &self.order, |sweep, rows| {
             let mut ranker =
-                Ranker { space: self.referee.job.space, frame: self.frame, found, exact: Vec::new() };
+                Ranker { space: self.referee.job.space, frame: self.frame, k: found.k(), exact: Vec::new() };
             let mut lists: Vec<(Shortlist, f64)> =
                 rows.iter().map(|_| (Shortlist::default(), f64::MAX)).collect();
             lists.iter_mut().zip(rows).for_each(|((list, _), &row)| list.start(row, found.k()));
@@ -34,7 +34,7 @@ impl DenseSearch<'_> {
                 }
                 true
             })?;
-            lists.iter_mut().try_for_each(|(list, _)| list.finish(&mut ranker, &mut sweep.pairs))
+            lists.iter_mut().try_for_each(|(list, _)| list.finish(&mut ranker, found, &mut sweep.pairs))
         })?;
         Ok(())
     }

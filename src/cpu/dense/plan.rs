@@ -36,7 +36,7 @@ impl Plan {
         };
         let trial = lanes_of(TRIAL_ROWS.min(len / 16 + PANEL));
         let length = match question {
-            Question::Nearest(found) => typical_reach(&trial, level, found.k() as f64 / len as f64),
+            Question::Nearest { k } => typical_reach(&trial, level, k as f64 / len as f64),
             Question::Cluster { limit } | Question::Count { limit } => {
                 f64::from(frame.band::<f32>(limit).outside).sqrt()
             }
@@ -62,11 +62,10 @@ impl Plan {
         });
         let Some(most) = counts.clone().next_back() else { return Ok(plain) };
         let basis = Basis::fit(lanes_of(TRAINING_ROWS), most);
-        let plans =
-            parallel::map(counts, |count| try_with(Some(basis.leading(count)), product_cycles(len, count)));
-        plans.into_iter().try_fold(plain, |best, plan: Result<Self>| {
-            plan.map(|plan| if plan.cycles < best.cycles { plan } else { best })
-        })
+        let plans = parallel::try_map(counts, |count| {
+            try_with(Some(basis.leading(count)), product_cycles(len, count))
+        })?;
+        Ok(plans.into_iter().fold(plain, |best, plan| if plan.cycles < best.cycles { plan } else { best }))
     }
 }
 

@@ -100,15 +100,14 @@ impl Screen {
         let mut panels = Aligned::zeroed(len.div_ceil(PANEL) * (words + 1))?;
         let parts = lanes.axis_chunks_iter(ndarray::Axis(0), TASK).zip(codes.chunks_mut(TASK * words));
         let parts = parts.zip(offsets.chunks_mut(TASK).zip(panels.chunks_mut(TASK / PANEL * (words + 1))));
-        let errors = parallel::map(parts, |((lanes, codes), (offsets, panels))| {
+        let errors = parallel::try_map(parts, |((lanes, codes), (offsets, panels))| {
             run.check()?;
             let projected = encoding.project(lanes);
             let rounding = dispatch!(level, _ => fill(encoding, projected.view(), codes, offsets, panels));
             let projecting = encoding.basis.as_ref().map_or(0.0, |basis| basis.error(lanes));
             Ok(rounding + projecting * f64::from(encoding.unit))
-        });
-        let error =
-            errors.into_iter().try_fold(0.0, |worst: f64, error: Result<f64>| Ok(worst.max(error?)))?;
+        })?;
+        let error = errors.into_iter().fold(0.0, f64::max);
         let stretch = encoding.basis.as_ref().map_or(1.0, Basis::stretch);
         Ok(Self {
             level,

@@ -14,13 +14,19 @@ impl<T: Lane> TreeSearch<'_, T> {
         let shape = &self.tree.shape;
         self.referee.job.run.begin(Phase::Border, 2 * shape.leaves())?;
         let lowest = self.map_leaves(|_, leaf| Ok(lowest_cluster(clusters, leaf, cores[leaf])))?;
-        let lowest = shape.summarise(lowest, Clusters::NONE, u32::min);
+        let (lowest, task) = (shape.summarise(lowest, Clusters::NONE, u32::min), self.leaves_a_task());
         self.map_leaves(|walker, leaf| {
-            let lanes = shape.lanes(leaf) & !cores[leaf] & !self.lonely.get(leaf).unwrap_or(&0);
+            let (lanes, steps) = match &self.trails {
+                Some(trails) => trails.0[leaf / task].of(leaf % task),
+                None => (shape.lanes(leaf) & !cores[leaf], None),
+            };
             if lanes != 0 {
                 let mut border = Border { cores, clusters, lowest: &lowest, best: [Clusters::NONE; LEAF] };
                 walker.start(leaf, lanes);
-                walker.search_all(&mut border)?;
+                match steps {
+                    Some(steps) => walker.retrace(&mut border, steps)?,
+                    None => walker.search_all(&mut border)?,
+                }
                 ones(lanes).for_each(|lane| clusters.offer(leaf * LEAF + lane, border.best[lane]));
             }
             Ok(())

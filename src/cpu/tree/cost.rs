@@ -9,25 +9,27 @@ use crate::index::{LEAF, Node, sample};
 use crate::simd::Lane;
 
 impl<T: Lane> TreeSearch<'_, T> {
-    /// About how many pair tests the question takes, with box tests counted as their equivalent.
-    pub(in crate::cpu) fn estimate_pairs(&self, question: Question) -> Result<f64> {
+    /// The share of all pairs that the question tests, judged early if it is well above `enough`.
+    pub(in crate::cpu) fn tested_share(&self, question: Question, enough: f64) -> Result<f64> {
         let leaves = self.tree.shape.leaves();
-        let picked = sample(leaves, (leaves / 64).clamp(4, 48));
-        let share = picked.len() as f64 / leaves as f64;
-        let (mut walker, mut total) = (Walker::new(self), 0);
-        for leaf in picked {
-            let before = walker.pairs.tested;
-            let mut rehearsal =
-                Rehearsal { spared: 0, is_counting: matches!(question, Question::Count { .. }) };
-            if let Question::Nearest(found) = question {
-                Nearest::new(self, found).search(&mut walker, leaf)?;
+        let mut rehearsal = Rehearsal { spared: 0, is_counting: matches!(question, Question::Count { .. }) };
+        let (mut walker, mut share) = (Walker::new(self), 0.0);
+        // Middle leaves first: those at the ends of the order lie on the rim, and prune unusually well.
+        let mut picked: Vec<usize> = sample(leaves, (leaves / 64).clamp(4, 48)).collect();
+        picked.sort_by_key(|leaf| leaf.abs_diff(leaves / 2));
+        for (done, leaf) in (1..).zip(picked) {
+            if let Question::Nearest { k } = question {
+                Nearest::new(self, k).search(&mut walker, leaf)?;
             } else {
                 walker.start(leaf, self.tree.shape.lanes(leaf));
                 walker.search_all(&mut rehearsal)?;
             }
-            total += walker.pairs.tested - before - rehearsal.spared;
+            share = (walker.pairs.tested - rehearsal.spared) as f64 / (done * LEAF * self.order.len()) as f64;
+            if done >= 2 && share * done as f64 > 8.0 * enough {
+                break;
+            }
         }
-        Ok(2.0 * total as f64 / share)
+        Ok(share)
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::TreeSearch;
+use super::trail::{Trail, Trails};
 use super::walk::{Visitor, Walker};
 use crate::Result;
 use crate::bits::{self, ones};
@@ -17,22 +18,27 @@ use crate::simd::Lane;
 const FEW_NEEDED: u32 = 2 * LEAF as u32;
 
 impl<T: Lane> TreeSearch<'_, T> {
-    /// By leaf: the core points, and those known to have no neighbour.
-    pub(super) fn find_cores(&self, density: Density) -> Result<Vec<[u32; 2]>> {
+    /// The core points by leaf, and the trail of the others where counting leaves one.
+    pub(super) fn find_cores(&self, density: Density) -> Result<(Vec<u32>, Option<Trails>)> {
         let shape = &self.tree.shape;
         self.referee.job.run.begin(Phase::Count, shape.leaves())?;
         if density.is_always_met() {
-            return Ok((0..shape.leaves()).map(|leaf| [shape.lanes(leaf), 0]).collect());
+            return Ok(((0..shape.leaves()).map(|leaf| shape.lanes(leaf)).collect(), None));
         }
         if density.weights.is_some() {
-            return self.weigh(density);
+            return Ok((self.weigh(density)?, None));
         }
-        self.map_leaves(|walker, leaf| {
+        let mut cores = vec![0; shape.leaves()];
+        let count = || Count { needed: density.count(), trail: Trail::default() };
+        let counters = self.each_leaf_with(&mut cores, count, |walker, count, leaf, cores| {
             walker.start(leaf, shape.lanes(leaf));
-            walker.search_all(&mut Count { needed: density.count() })?;
+            walker.search_all(count)?;
+            *cores = shape.lanes(leaf) & !walker.alive;
             let lonely = if walker.alive == 0 { 0 } else { self.kernel.short_of(&walker.tile.counts, 2) };
-            Ok([shape.lanes(leaf) & !walker.alive, lonely])
-        })
+            count.trail.close(walker.alive & !lonely, count.needed <= FEW_NEEDED);
+            Ok(())
+        })?;
+        Ok((cores, Some(Trails(counters.into_iter().map(|count| count.trail).collect()))))
     }
 
     /// Every row's whole count.
@@ -41,7 +47,7 @@ impl<T: Lane> TreeSearch<'_, T> {
         let counts: Vec<AtomicU32> = zeroed(self.order.len())?;
         self.map_leaves(|walker, leaf| {
             walker.start(leaf, self.tree.shape.lanes(leaf));
-            walker.search_all(&mut Count { needed: u32::MAX })?;
+            walker.search_all(&mut Count { needed: u32::MAX, trail: Trail::default() })?;
             for (&row, count) in self.order[leaf * LEAF..].iter().zip(walker.tile.counts) {
                 counts[row as usize].store(count, Relaxed);
             }
@@ -50,7 +56,7 @@ impl<T: Lane> TreeSearch<'_, T> {
         Ok(counts.into_iter().map(AtomicU32::into_inner).collect())
     }
 
-    fn weigh(&self, density: Density) -> Result<Vec<[u32; 2]>> {
+    fn weigh(&self, density: Density) -> Result<Vec<u32>> {
         let shape = &self.tree.shape;
         let weights = self.map_leaves(|_, leaf| {
             let weight = |lane| self.order.get(leaf * LEAF + lane).map_or(0.0, |&row| density.weight(row));
@@ -77,7 +83,7 @@ impl<T: Lane> TreeSearch<'_, T> {
                 };
                 cores |= u32::from(is_core) << lane;
             }
-            Ok([cores, 0])
+            Ok(cores)
         })
     }
 }
@@ -101,6 +107,7 @@ impl<T: Lane> Walker<'_, T> {
 /// Counts into the walker's tile. A lane stops at `needed`.
 struct Count {
     needed: u32,
+    trail: Trail,
 }
 
 impl<T: Lane> Visitor<T> for Count {
@@ -117,8 +124,9 @@ impl<T: Lane> Visitor<T> for Count {
 
     #[inline]
     fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
-        walker.compare_all(lanes, other);
+        let near = walker.compare_all(lanes, other);
         walker.alive &= walker.search.kernel.short_of(&walker.tile.counts, self.needed);
+        self.trail.note(other, near & walker.alive);
     }
 }
 

@@ -9,8 +9,7 @@ use super::walk::{Visitor, Walker};
 use crate::Result;
 use crate::bits::{self, ones};
 use crate::forest::Forest;
-use crate::index::{LEAF, Node};
-use crate::memory::zeroed;
+use crate::index::{FAN, LEAF, Node};
 use crate::run::Phase;
 use crate::simd::Lane;
 
@@ -46,7 +45,12 @@ impl Graph<'_> {
         })
     }
 
-    fn mark(&self, leaf: usize) -> u32 {
+    /// A leaf's mark now, from what it was.
+    #[inline]
+    fn mark(&self, leaf: usize, earlier: u32) -> u32 {
+        if earlier != MIXED {
+            return if earlier == NO_CORES { NO_CORES } else { self.forest.find(earlier) };
+        }
         let mut roots = self.pieces(leaf, self.cores[leaf]).map(|(first, _)| self.forest.find(first));
         roots.next().map_or(NO_CORES, |root| if roots.all(|other| other == root) { root } else { MIXED })
     }
@@ -55,9 +59,11 @@ impl Graph<'_> {
 impl<T: Lane> TreeSearch<'_, T> {
     pub(super) fn link(&self, cores: &[u32], forest: &Forest) -> Result<()> {
         let shape = &self.tree.shape;
-        self.referee.job.run.begin(Phase::Link, shape.leaves() * (2 * shape.heights() + 1))?;
-        let (mut pieces, mut is_split) = (zeroed::<[u32; LEAF]>(cores.len())?, zeroed::<bool>(cores.len())?);
-        let mut slots: Vec<_> = pieces.iter_mut().zip(&mut is_split).collect();
+        let run = self.referee.job.run;
+        run.begin(Phase::Link, shape.leaves() * (2 * shape.heights() + 1))?;
+        let mut pieces = run.spares.words.take(cores.len() * LEAF)?;
+        let mut is_split = vec![false; cores.len()];
+        let mut slots: Vec<_> = pieces.as_chunks_mut().0.iter_mut().zip(&mut is_split).collect();
         self.each_leaf_with(
             &mut slots,
             || (),
@@ -66,19 +72,46 @@ impl<T: Lane> TreeSearch<'_, T> {
                 Ok(())
             },
         )?;
-        let graph = Graph { cores, pieces: &pieces, is_split: &is_split, forest };
+        let graph = Graph { cores, pieces: pieces.as_chunks().0, is_split: &is_split, forest };
+        let mut marks = vec![MIXED; cores.len()];
         for height in 0..shape.heights() {
-            let marks =
-                shape.summarise(self.map_leaves(|_, leaf| Ok(graph.mark(leaf)))?, NO_CORES, join_marks);
-            self.map_leaves(|walker, leaf| {
-                walker.start(leaf, cores[leaf]);
-                walker.climb(
-                    &mut Link { graph, marks: &marks, own: marks[leaf] },
-                    height..height + 1,
-                    bits::lowest,
-                )
-            })?;
+            let remark = |_: &mut Walker<T>, (): &mut (), leaf, mark: &mut u32| {
+                *mark = graph.mark(leaf, *mark);
+                Ok(())
+            };
+            self.each_leaf_with(&mut marks[..cores.len()], || (), remark)?;
+            marks = shape.summarise(marks, NO_CORES, join_marks);
+            self.meet_siblings(graph, &marks, height)?;
         }
+        run.spares.words.keep(pieces);
+        Ok(())
+    }
+
+    /// Links each leaf to the lower siblings of its ancestor at one height.
+    fn meet_siblings(&self, graph: Graph, marks: &[u32], height: usize) -> Result<()> {
+        let shape = &self.tree.shape;
+        let link = |node: Node| Link { graph, marks, own: marks[node.id] };
+        // The leaves of a group have nothing to do with a sibling that their parent has not.
+        let no_parent = || (usize::MAX, u32::MAX);
+        self.each_leaf_with(
+            &mut vec![(); shape.leaves()],
+            no_parent,
+            |walker, (parent, siblings), leaf, ()| {
+                let (first, slot) = shape.ancestor(leaf, height);
+                if height > 0 && *parent != leaf / FAN {
+                    *parent = leaf / FAN;
+                    walker.enclose_node(shape.node(1, *parent));
+                    *siblings = walker.wanted_nodes(&link(shape.node(1, *parent)), first, u32::MAX);
+                }
+                let chosen = *siblings & bits::lowest(slot);
+                if chosen != 0 && graph.cores[leaf] != 0 {
+                    walker.start(leaf, graph.cores[leaf]);
+                    walker.enclose_node(shape.node(0, leaf));
+                    walker.visit_group(&mut link(shape.node(0, leaf)), first, chosen, walker.alive);
+                }
+                walker.outcome()
+            },
+        )?;
         Ok(())
     }
 }

@@ -6,10 +6,12 @@ mod count;
 mod kernel;
 mod link;
 mod nearest;
+mod trail;
 mod walk;
 
 use fearless_simd::Level;
 use kernel::Kernel;
+use trail::Trails;
 use walk::Walker;
 
 use super::Method;
@@ -31,34 +33,39 @@ pub(super) struct TreeSearch<'a, T> {
     /// The largest exact sum between neighbours.
     limit: f64,
     band: Band<T>,
-    /// By leaf, the points that counting found to have no neighbour; empty before it.
-    lonely: Vec<u32>,
+    /// What counting learnt about the points that are not core.
+    trails: Option<Trails>,
 }
 
 impl<'a, T: Lane> TreeSearch<'a, T> {
     pub fn new(referee: &'a Referee<'a>, tree: &'a Tree<T>, level: Level, limit: f64) -> Result<Self> {
         let (order, kernel) = (referee.job.spatial_order(level)?, kernel::select(tree, level));
-        Ok(Self { referee, order, tree, kernel, limit, band: tree.frame.band(limit), lonely: Vec::new() })
+        Ok(Self { referee, order, tree, kernel, limit, band: tree.frame.band(limit), trails: None })
     }
 
     /// Runs `work` on every leaf, in parallel, with that leaf's slot of `out`. Each task has a state
-    /// from `prepare`.
-    fn each_leaf_with<V: Send, State>(
+    /// from `prepare`, and these are returned in order.
+    fn each_leaf_with<V: Send, State: Send>(
         &self,
         out: &mut [V],
         prepare: impl Fn() -> State + Sync,
         work: impl Fn(&mut Walker<T>, &mut State, usize, &mut V) -> Result<()> + Sync,
-    ) -> Result<()> {
-        let threads = parallel::threads();
-        let task = if threads == 1 { 512 } else { (out.len() / (16 * threads)).clamp(1, 512) };
-        parallel::try_for_each(out.chunks_mut(task).enumerate(), |(part, out)| {
+    ) -> Result<Vec<State>> {
+        let task = self.leaves_a_task();
+        parallel::try_map(out.chunks_mut(task).enumerate(), |(part, out)| {
             let (mut walker, mut state) = (Walker::new(self), prepare());
             for (leaf, out) in (part * task..).zip(out.iter_mut()) {
                 work(&mut walker, &mut state, leaf, out)?;
-                self.referee.job.run.check()?;
             }
-            self.referee.report(&mut walker.pairs, out.len())
+            self.referee.report(&mut walker.pairs, out.len()).map(|()| state)
         })
+    }
+
+    fn leaves_a_task(&self) -> usize {
+        match parallel::threads() {
+            1 => 512,
+            threads => (self.tree.shape.leaves() / (16 * threads)).clamp(1, 512),
+        }
     }
 
     /// Runs `work` on every leaf, in parallel, and collects the results.
@@ -83,8 +90,7 @@ impl<T: Lane> Geometry for TreeSearch<'_, T> {
 
     fn link_cores(&mut self, density: Density, forest: &Forest) -> Result<Vec<u32>> {
         let cores: Vec<u32>;
-        (cores, self.lonely) =
-            self.find_cores(density)?.into_iter().map(|[cores, lonely]| (cores, lonely)).unzip();
+        (cores, self.trails) = self.find_cores(density)?;
         self.link(&cores, forest)?;
         Ok(cores)
     }

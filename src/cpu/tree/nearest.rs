@@ -16,13 +16,14 @@ impl<T: Lane> TreeSearch<'_, T> {
         self.referee.job.run.begin(Phase::Nearest, leaves)?;
         self.each_leaf_with(
             &mut vec![(); leaves],
-            || Nearest::new(self, found),
+            || Nearest::new(self, found.k()),
             |walker, nearest, leaf, ()| {
                 nearest.search(walker, leaf)?;
                 let mut lists = nearest.lists.iter_mut().take(self.order.len() - leaf * LEAF);
-                lists.try_for_each(|list| list.finish(&mut nearest.ranker, &mut walker.pairs))
+                lists.try_for_each(|list| list.finish(&mut nearest.ranker, found, &mut walker.pairs))
             },
-        )
+        )?;
+        Ok(())
     }
 }
 
@@ -34,15 +35,15 @@ pub(super) struct Nearest<'a, T> {
 }
 
 impl<'a, T: Lane> Nearest<'a, T> {
-    pub fn new(search: &'a TreeSearch<T>, found: &'a Neighbourhoods) -> Self {
+    pub fn new(search: &'a TreeSearch<T>, k: usize) -> Self {
         let ranker =
-            Ranker { space: search.referee.job.space, frame: &search.tree.frame, found, exact: Vec::new() };
+            Ranker { space: search.referee.job.space, frame: &search.tree.frame, k, exact: Vec::new() };
         Self { ranker, lists: Default::default(), sums: [[T::zeroed(); LEAF]; LEAF], near: [0; LEAF] }
     }
 
     pub fn search(&mut self, walker: &mut Walker<T>, leaf: usize) -> Result<()> {
         for (list, &row) in self.lists.iter_mut().zip(&walker.search.order[leaf * LEAF..]) {
-            list.start(row, self.ranker.found.k());
+            list.start(row, self.ranker.k);
         }
         walker.start(leaf, walker.search.tree.shape.lanes(leaf));
         (walker.probe.reach, walker.probe.widest) = ([T::LARGEST; LEAF], T::LARGEST);

@@ -1,9 +1,8 @@
 //! One leaf's search of the tree: outward from itself, carrying a mask of the lanes that still reach.
 
-use std::ops::Range;
-
 use super::TreeSearch;
 use super::kernel::{Found, Probe, Tile};
+use super::trail::Step;
 use crate::bits::{self, ones};
 use crate::cpu::referee::Pairs;
 use crate::index::{FAN, LEAF, Node};
@@ -34,6 +33,7 @@ pub(super) struct Walker<'s, T> {
     /// The lanes still searching.
     pub alive: u32,
     pub pairs: Pairs,
+    boxes: &'s [[[T; FAN]; 2]],
     failure: Option<Error>,
 }
 
@@ -46,7 +46,8 @@ impl<'s, T: Lane> Walker<'s, T> {
             widest: reach,
             bounds: vec![[reach; 2]; search.tree.dims],
         };
-        Self { search, probe, tile: Tile::default(), alive: 0, pairs: Pairs::default(), failure: None }
+        let boxes = search.tree.arrays().1;
+        Self { search, probe, boxes, tile: Tile::default(), alive: 0, pairs: Pairs::default(), failure: None }
     }
 
     pub fn start(&mut self, leaf: usize, lanes: u32) {
@@ -54,50 +55,69 @@ impl<'s, T: Lane> Walker<'s, T> {
         self.tile.counts = [0; LEAF];
     }
 
-    /// Visits the probe's own leaf, then all others within reach.
+    /// Visits the probe's own leaf, then the siblings of each of its ancestors.
     pub fn search_all(&mut self, visitor: &mut impl Visitor<T>) -> Result<()> {
-        let own = self.search.tree.shape.node(0, self.probe.leaf);
+        let shape = &self.search.tree.shape;
+        let own = shape.node(0, self.probe.leaf);
         if visitor.may_want(own) {
             self.descend(visitor, own, self.alive);
         }
-        self.climb(visitor, 0..self.search.tree.shape.heights(), |own| !(1 << own))
-    }
-
-    /// At each of `heights`, visits those siblings of the probe's ancestor that `chosen` picks by the
-    /// ancestor's slot.
-    pub fn climb(
-        &mut self,
-        visitor: &mut impl Visitor<T>,
-        heights: Range<usize>,
-        chosen: impl Fn(usize) -> u32,
-    ) -> Result<()> {
         let mut enclosed = 0;
-        for height in heights {
-            let rank = self.probe.leaf >> (height * FAN.ilog2() as usize);
-            let siblings = chosen(rank % FAN);
-            if self.alive == 0 || siblings == 0 {
-                continue;
+        for height in 0..shape.heights() {
+            if self.alive == 0 {
+                break;
             }
             if enclosed != self.alive {
                 enclosed = self.alive;
                 self.search.kernel.enclose(&mut self.probe, enclosed);
             }
-            let first = self.search.tree.shape.node(height, rank - rank % FAN);
-            self.visit_group(visitor, first, siblings, self.alive);
+            let (first, slot) = shape.ancestor(self.probe.leaf, height);
+            self.visit_group(visitor, first, !(1 << slot), self.alive);
         }
-        self.failure.take().map_or(Ok(()), Err)
+        self.outcome()
     }
 
-    fn visit_group(&mut self, visitor: &mut impl Visitor<T>, first: Node, chosen: u32, lanes: u32) {
-        let node = |slot| Node { rank: first.rank + slot, id: first.id + slot, ..first };
+    /// Visits only the given leaves, with the given lanes.
+    pub fn retrace(&mut self, visitor: &mut impl Visitor<T>, steps: &[Step]) -> Result<()> {
+        for step in steps {
+            let node = self.search.tree.shape.node(0, step.leaf as usize);
+            if visitor.may_want(node) {
+                self.descend(visitor, node, step.lanes);
+            }
+        }
+        self.outcome()
+    }
+
+    /// The error that cut the last visit short, if one did.
+    #[inline]
+    pub fn outcome(&mut self) -> Result<()> {
+        if self.failure.is_none() { Ok(()) } else { self.failure.take().map_or(Ok(()), Err) }
+    }
+
+    /// Gives the probe a node's box.
+    #[inline]
+    pub fn enclose_node(&mut self, node: Node) {
+        let group = &self.boxes[node.id / FAN * self.probe.bounds.len()..];
+        for (bounds, [lows, highs]) in self.probe.bounds.iter_mut().zip(group) {
+            *bounds = [lows[node.id % FAN], highs[node.id % FAN]];
+        }
+    }
+
+    /// Of the `chosen` nodes of a group, those near the probe's box that the visitor may want.
+    #[inline]
+    pub fn wanted_nodes(&self, visitor: &impl Visitor<T>, first: Node, chosen: u32) -> u32 {
         let near = chosen & self.search.kernel.near_nodes(&self.probe, first.id);
-        let near = bits::filter(near, |slot| visitor.may_want(node(slot)));
+        bits::filter(near, |slot| visitor.may_want(first.sibling(slot)))
+    }
+
+    pub fn visit_group(&mut self, visitor: &mut impl Visitor<T>, first: Node, chosen: u32, lanes: u32) {
+        let near = self.wanted_nodes(visitor, first, chosen);
         if near == 0 {
             return;
         }
         let mut reaching = [0; FAN];
         for slot in ones(self.search.kernel.fan_out(&self.probe, lanes, first.id, near, &mut reaching)) {
-            self.descend(visitor, node(slot), reaching[slot % FAN] & self.alive);
+            self.descend(visitor, first.sibling(slot), reaching[slot % FAN] & self.alive);
         }
     }
 
