@@ -16,8 +16,8 @@ use crate::run::{Monitor, Phase, Run};
 use crate::search::{Job, Search};
 use crate::space::Space;
 use crate::{
-    Cancel, Clustering, Engine, EpsFinder, Error, FoundEps, KDistances, MAX_ROWS, Metric, Nearest, Params,
-    Points, Progress, Result, Stats,
+    Cancel, Clustering, Engine, EpsFinder, Error, FoundEps, KDistances, Metric, Nearest, Params, Points,
+    Progress, Result, Stats,
 };
 
 /// The side of a block of the distance matrix.
@@ -171,13 +171,7 @@ impl<'a> Dataset<'a> {
         if labels.len() != cores.rows() {
             return Err(Error::LabelCount { rows: cores.rows(), found: labels.len() });
         }
-        let cluster = |(row, &label): (usize, &i64)| {
-            u32::try_from(label)
-                .ok()
-                .filter(|&cluster| (cluster as usize) < MAX_ROWS)
-                .ok_or(Error::InvalidLabel { row, label })
-        };
-        let known = labels.iter().enumerate().map(cluster).collect::<Result<Vec<u32>>>()?;
+        let known = crate::driver::cluster_numbers(labels)?;
         let space = self.engine.install(cores.rows() * cores.columns(), || self.space.preceded_by(cores))?;
         let both = Dataset {
             engine: self.engine,

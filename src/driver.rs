@@ -71,6 +71,15 @@ pub(crate) fn cluster(geometry: &mut dyn Geometry, density: Density, run: &Run) 
     Ok(Clustering { cluster_count, ..in_row_order(geometry.order(), &cores, &clusters, &run.spares)? })
 }
 
+/// The labels of known core points, checked, for [`predict`].
+pub(crate) fn cluster_numbers(labels: &[i64]) -> Result<Vec<u32>> {
+    let cluster = |(row, &label): (usize, &i64)| {
+        let cluster = u32::try_from(label).ok().filter(|&cluster| (cluster as usize) < crate::MAX_ROWS);
+        cluster.ok_or(crate::Error::InvalidLabel { row, label })
+    };
+    labels.iter().enumerate().map(cluster).collect()
+}
+
 /// Labels the rows that follow the first `known.len()`, which are core points of those clusters.
 pub(crate) fn predict(geometry: &mut dyn Geometry, known: &[u32]) -> Result<Vec<i64>> {
     let order = geometry.order();

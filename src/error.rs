@@ -50,6 +50,18 @@ pub enum Error {
     GroupCount { rows: usize, found: usize },
     #[error("the labels do not belong to these points: their length or cluster count differs")]
     ForeignClustering,
+    #[error("row {row} lists neighbour {neighbour}, but there are only {rows} rows to list")]
+    UnknownNeighbor { row: u32, neighbour: u32, rows: usize },
+    #[error("the neighbour source did not give one list for each of the {0} rows asked for")]
+    ListCount(usize),
+    #[error(
+        "the distance from row {row} to row {neighbour} is {distance}; it must be finite and not negative"
+    )]
+    InvalidDistance { row: u32, neighbour: u32, distance: f64 },
+    #[error("k is {k}, but row {row} has distances to only {found} other rows")]
+    ShortList { row: u32, k: usize, found: usize },
+    #[error("the neighbour source failed: {0}")]
+    Source(String),
     #[error("eps cannot be found automatically for weighted points; give eps as a number")]
     WeightsUnsupported,
     #[error("unknown {what} '{name}'; choose one of {choices}")]

@@ -1,0 +1,79 @@
+//! k-dist and automatic eps from distances that the caller supplies.
+
+use crate::nearest::{Neighbour, Neighbourhoods};
+use crate::{EpsFinder, Error, FoundEps, KDistances, MAX_ROWS, Result, Stats};
+
+/// Turns each row's nearest rows into k-dist or an eps, for use with a [`crate::Graph`].
+///
+/// ```
+/// use corescan::{EpsFinder, EpsRule, NearestLists};
+///
+/// let mut lists = NearestLists::new(3, EpsFinder::new(EpsRule::Empirical, 1)?)?;
+/// for distances in [[0.0, 1.0, 5.0], [1.0, 0.0, 4.0], [5.0, 4.0, 0.0]] {
+///     lists.push((0..).zip(distances))?;
+/// }
+/// assert_eq!(lists.k_distances()?.k_dist, [1.0, 1.0, 4.0]);
+/// # Ok::<(), corescan::Error>(())
+/// ```
+pub struct NearestLists {
+    finder: EpsFinder,
+    found: Neighbourhoods,
+    rows: usize,
+    pushed: usize,
+    others: Vec<Neighbour>,
+}
+
+impl NearestLists {
+    /// Expects one list for each of this many rows. `finder` gives k and the rule.
+    pub fn new(rows: usize, finder: EpsFinder) -> Result<Self> {
+        if rows > MAX_ROWS {
+            return Err(Error::TooManyRows(rows));
+        }
+        if finder.k() >= rows {
+            return Err(Error::TooFewRows { k: finder.k(), rows });
+        }
+        let found = Neighbourhoods::for_k_distances(rows, finder.k())?;
+        Ok(Self { finder, found, rows, pushed: 0, others: Vec::new() })
+    }
+
+    /// Takes the next row's list: distinct rows with their distances, in any order. It holds every
+    /// row within the k-dist, ties included. Further rows, and the row itself, are ignored.
+    pub fn push(&mut self, list: impl IntoIterator<Item = (u32, f64)>) -> Result<()> {
+        let (row, k) = (self.pushed as u32, self.finder.k());
+        if self.pushed == self.rows {
+            return Err(Error::ListCount(self.rows));
+        }
+        self.others.clear();
+        for (neighbour, distance) in list.into_iter().filter(|&(neighbour, _)| neighbour != row) {
+            if neighbour as usize >= self.rows {
+                return Err(Error::UnknownNeighbor { row, neighbour, rows: self.rows });
+            }
+            if !(distance.is_finite() && distance >= 0.0) {
+                return Err(Error::InvalidDistance { row, neighbour, distance });
+            }
+            // Distances are compared by their bits, where −0 would come last.
+            self.others.push(Neighbour { distance: distance.abs(), row: neighbour });
+        }
+        self.others.sort_unstable_by_key(|other| other.distance.to_bits());
+        let kth = self.others.get(k - 1).ok_or(Error::ShortList { row, k, found: self.others.len() })?;
+        let covered = self.others.partition_point(|other| other.distance <= kth.distance);
+        self.found.record(self.pushed, &self.others[..covered]);
+        self.pushed += 1;
+        Ok(())
+    }
+
+    /// Every row's k-dist and k-dist′.
+    pub fn k_distances(self) -> Result<KDistances> {
+        if self.pushed < self.rows {
+            return Err(Error::ListCount(self.rows));
+        }
+        Ok(self.found.into_k_distances(Stats { backend: crate::Backend::Cpu, ..Stats::default() }))
+    }
+
+    /// Chooses eps. `smallest_gap` is called only if duplicates make the rule give 0, and returns the
+    /// smallest positive distance between two rows, if there is one.
+    pub fn find_eps(self, smallest_gap: impl FnOnce() -> Result<Option<f64>>) -> Result<FoundEps> {
+        let finder = self.finder;
+        finder.choose(self.k_distances()?, smallest_gap)
+    }
+}
