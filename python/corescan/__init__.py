@@ -1,0 +1,23 @@
+"""Exact DBSCAN for large point sets, on any GPU or CPU, with scikit-learn's interface.
+
+>>> from corescan import DBSCAN
+>>> DBSCAN(eps=0.5, min_samples=2).fit_predict([[0, 0], [0.4, 0], [6, 0]])
+array([ 0,  0, -1])
+"""
+
+from . import _native
+from ._estimator import DBSCAN, dbscan
+from ._functions import Device, devices, find_eps, k_distances, neighbor_counts
+from ._plot import plot_k_distances
+
+__version__ = _native.VERSION
+__all__ = [
+    "DBSCAN",
+    "Device",
+    "dbscan",
+    "devices",
+    "find_eps",
+    "k_distances",
+    "neighbor_counts",
+    "plot_k_distances",
+]

@@ -1,0 +1,61 @@
+"""A search's answers as a stream of chunks, each small in memory and brief in time."""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._progress import Progress
+from ._searches import CHUNK_PAIRS, Doubles, Pairs, Rows, Search
+
+#: Consecutive rows' lists: their lengths, their neighbours end to end, and any distances to those.
+Chunk: TypeAlias = tuple[NDArray[np.uint32], NDArray[np.uint32], Doubles]
+
+#: Ctrl-C waits for the chunks under way.
+_SECONDS_A_CHUNK = 0.1
+
+
+def within(search: Search, rows: Rows, radius: float, threads: int, measure: bool = False) -> Iterator[Chunk]:
+    """Each row's targets within `radius`."""
+    return _stream(
+        search, lambda part: search.within(part, np.full(len(part), radius), measure), rows, threads
+    )
+
+
+def nearest(search: Search, rows: int, k: int, threads: int, progress: Progress) -> Iterator[Chunk]:
+    """Each row's k nearest others, their ties and perhaps more, with their distances."""
+    done = 0
+    for chunk in _stream(
+        search, lambda part: search.within(part, search.reach(part, k + 1), True), np.arange(rows), threads
+    ):
+        yield chunk
+        done += len(chunk[0])
+        if progress:
+            progress("nearest", done / rows)
+
+
+def _stream(search: Search, find: Callable[[Rows], Pairs], rows: Rows, threads: int) -> Iterator[Chunk]:
+    def chunk(part: Rows) -> Chunk:
+        pairs = find(part)
+        lengths = np.diff(np.searchsorted(pairs.row, np.arange(len(part) + 1)))
+        return lengths.astype(np.uint32), pairs.target.astype(np.uint32), pairs.distance
+
+    threads = threads if search.is_thread_safe else 1
+    start, size, rows = 0, 1, rows.astype(np.intp)
+    # The pool starts no thread until it is given work, and short chunks stay on this one.
+    with ThreadPoolExecutor(threads) as pool:
+        is_slow = False
+        while start < len(rows):
+            end = min(start + size * (threads if is_slow else 1), len(rows))
+            parts = [rows[at : min(at + size, end)] for at in range(start, end, size)]
+            began = time.perf_counter()
+            chunks = list(pool.map(chunk, parts)) if len(parts) > 1 else [chunk(parts[0])]
+            seconds = time.perf_counter() - began
+            yield from chunks
+            pairs = max(len(targets) for _, targets, _ in chunks)
+            growth = min(_SECONDS_A_CHUNK / max(seconds, 1e-6), CHUNK_PAIRS / max(pairs, 1), 8)
+            is_slow = is_slow or seconds > 0.001
+            start, size = end, max(min(int(size * growth), search.most_rows), 1)

@@ -1,0 +1,252 @@
+"""The estimator and the function that stand in for scikit-learn's."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from . import _inputs, _metrics, _native, _parameters
+from ._datasets import Cores, Labels, Settings, dataset
+from ._inputs import Matrix
+from ._metrics import MetricLike
+from ._parameters import BACKENDS, Backend, Rule
+from ._progress import progress_bar
+
+
+class DBSCAN(ClusterMixin, BaseEstimator):
+    """Exact DBSCAN in linear memory, with the interface of `sklearn.cluster.DBSCAN`.
+
+    Parameters
+    ----------
+    eps : float, "auto", "empirical" or "chebyshev", default=0.5
+        Points at this distance or less are neighbours. A name is a rule of `find_eps`, applied
+        with k = min_samples − 1, or 1 if that is 0.
+    min_samples : int, default=5
+        The number or total weight of neighbours, itself included, that makes a point core.
+    metric : str or callable, default="euclidean"
+        Any of scikit-learn's, or "great_circle": latitude and longitude in degrees, with eps in
+        metres. "haversine" takes radians for both. With "precomputed", X holds distances.
+    metric_params : dict, default=None
+        Keyword arguments for the metric.
+    algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
+        How scikit-learn searches under a metric with no native kernel. A callable is given a tree
+        only by "ball_tree", and must then obey the triangle inequality.
+    leaf_size : int, default=30
+        The leaf size of such a tree.
+    p : float, default=None
+        The power of metric="minkowski". None is 2.
+    n_jobs : int, default=None
+        The number of threads. None and -1 are every core, and -2 is all but one.
+    backend : {"auto", "gpu", "cpu", "reference"}, default="auto"
+        Where distances are computed. Each gives the same labels.
+    verbose : bool, default=False
+        Whether to draw a progress bar on standard error.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        Each row's cluster, numbered from 0 by first core row, or -1 for noise.
+    core_sample_indices_ : ndarray of shape (n_core_samples,)
+        The core rows, in order.
+    components_ : ndarray or sparse matrix of shape (n_core_samples, n_features)
+        A copy of the core rows.
+    eps_ : float
+        The eps that was used.
+    backend_ : str
+        The back end that ran.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names, if X had names that are all strings.
+
+    Examples
+    --------
+    >>> from corescan import DBSCAN
+    >>> model = DBSCAN(eps=0.5, min_samples=3).fit([[0.0], [0.4], [0.8], [6.0]])
+    >>> model.labels_
+    array([ 0,  0,  0, -1])
+    >>> model.predict([[0.7], [1.2]])
+    array([ 0, -1])
+    """
+
+    labels_: Labels
+    components_: Matrix
+    eps_: float
+    backend_: str
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
+
+    def __init__(
+        self,
+        eps: float | Rule = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: MetricLike = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = None,
+        backend: Backend = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.n_jobs = n_jobs
+        self.backend = backend
+        self.verbose = verbose
+
+    def fit(self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Cluster the rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The points, or with metric="precomputed" their square matrix of distances.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            What each row counts towards min_samples. Weights may be zero or negative.
+
+        Returns
+        -------
+        self : DBSCAN
+            The fitted estimator. A fit that fails or is interrupted leaves it as it was.
+        """
+        before = vars(self).copy()
+        try:
+            self._fit(X, sample_weight)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, X: Matrix, sample_weight: ArrayLike | None) -> None:
+        eps, min_samples = (
+            _parameters.eps_or_rule(self.eps),
+            _parameters.count("min_samples", self.min_samples),
+        )
+        metric = _metrics.resolve(self.metric, self.p, self.metric_params, self.algorithm, self.leaf_size)
+        if isinstance(eps, float):
+            metric.check_radius("eps", eps)
+        backend, threads = self._hardware()
+        X = _inputs.checked(X, self)
+        if metric.kernel:
+            X = _inputs.row_major(X)
+        weights = _inputs.weights(sample_weight, X.shape[0])
+        with progress_bar(self.verbose) as progress:
+            points = dataset(X, metric, Settings(backend, threads, progress))
+            self.labels_, self._is_core, self.eps_, self.backend_ = points.cluster(eps, min_samples, weights)
+        self._metric = points.metric
+        self.components_ = _inputs.take_rows(X, self._is_core, threads)
+        self.__dict__.pop("core_sample_indices_", None)
+
+    def _hardware(self) -> tuple[str, int]:
+        return _parameters.choice("backend", self.backend, BACKENDS), _parameters.threads(self.n_jobs)
+
+    @cached_property
+    def core_sample_indices_(self) -> NDArray[np.intp]:
+        """The core rows, in order. They are listed on first use, at 8 bytes each."""
+        check_is_fitted(self)
+        return np.flatnonzero(self._is_core)
+
+    def fit_predict(self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None) -> Labels:
+        """Cluster the rows of X, as `fit` does, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def predict(self, X: Matrix) -> Labels:
+        """Give each row the lowest-numbered cluster that has a core point within `eps_`, or -1.
+
+        On the training data this returns `labels_`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The new points, or with metric="precomputed" their distances to the training rows.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_queries,)
+            One label a row.
+        """
+        check_is_fitted(self)
+        X = _inputs.checked(X, self, reset=False)
+        rows = np.flatnonzero(self._is_core)
+        cores = Cores(self.components_, rows, np.asarray(self.labels_, np.int64)[rows])
+        with progress_bar(self.verbose) as progress:
+            return dataset(X, self._metric, Settings(*self._hardware(), progress), cores).predict(
+                cores, self.eps_
+            )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "labels_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_corescan_version": _native.VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (version := state.pop("_corescan_version", None)) != _native.VERSION:
+            _parameters.warn(
+                f"this estimator was pickled by corescan {version}, and may not work in {_native.VERSION}; "
+                "fit it again"
+            )
+        super().__setstate__(state)
+
+
+def dbscan(
+    X: Matrix,
+    eps: float | Rule = 0.5,
+    *,
+    min_samples: int = 5,
+    metric: MetricLike = "minkowski",
+    metric_params: dict[str, Any] | None = None,
+    algorithm: str = "auto",
+    leaf_size: int = 30,
+    p: float | None = 2,
+    sample_weight: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    backend: Backend = "auto",
+    verbose: bool = False,
+) -> tuple[NDArray[np.intp], Labels]:
+    """Run DBSCAN, as `sklearn.cluster.dbscan` does. The arguments are those of `DBSCAN` and its `fit`.
+
+    Returns
+    -------
+    core_samples : ndarray of shape (n_core_samples,)
+        The core rows, in order.
+    labels : ndarray of shape (n_samples,)
+        Each row's cluster, or -1 for noise.
+
+    Examples
+    --------
+    >>> from corescan import dbscan
+    >>> dbscan([[0.0], [0.4], [0.8], [6.0]], eps=0.5, min_samples=3)
+    (array([1]), array([ 0,  0,  0, -1]))
+    """
+    model = DBSCAN(
+        eps,
+        min_samples=min_samples,
+        metric=metric,
+        metric_params=metric_params,
+        algorithm=algorithm,
+        leaf_size=leaf_size,
+        p=p,
+        n_jobs=n_jobs,
+        backend=backend,
+        verbose=verbose,
+    ).fit(X, sample_weight=sample_weight)
+    return model.core_sample_indices_, model.labels_

@@ -1,0 +1,82 @@
+"""Checks on scalar arguments. scikit-learn's own take longer than a small fit."""
+
+import functools
+import inspect
+import math
+import sys
+import warnings
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Literal, TypeAlias
+
+import joblib
+
+Backend: TypeAlias = Literal["auto", "gpu", "cpu", "reference"]
+Rule: TypeAlias = Literal["auto", "empirical", "chebyshev"]
+
+BACKENDS = ("auto", "gpu", "cpu", "reference")
+RULES = ("auto", "empirical", "chebyshev")
+ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
+
+
+class ParameterError(ValueError, TypeError):
+    """An argument of the wrong value or type. Like scikit-learn's, it is caught as either."""
+
+    @classmethod
+    def about(cls, name: str, expected: str, value: object) -> "ParameterError":
+        """The error for an argument that is not as expected."""
+        return cls(f"The {name!r} parameter must be {expected}. Got {value!r} instead.")
+
+
+def choice(name: str, value: object, choices: Collection[str]) -> str:
+    """One of a few names."""
+    if isinstance(value, str) and value in choices:
+        return value
+    raise ParameterError.about(name, "one of " + ", ".join(map(repr, choices)), value)
+
+
+def count(name: str, value: object) -> int:
+    """A positive integer."""
+    if isinstance(value, int | Integral) and 1 <= int(value) <= sys.maxsize:
+        return int(value)
+    raise ParameterError.about(name, "an integer from 1 to 2**63 - 1", value)
+
+
+def number(value: object) -> float:
+    """A real number as a float, and anything else as NaN, which fails every range check."""
+    try:
+        return float(value) if isinstance(value, float | Real) else math.nan
+    except OverflowError:
+        return math.nan
+
+
+def eps_or_rule(value: object) -> float | str:
+    """A usable eps, or the name of the rule that finds one."""
+    if isinstance(value, str) and value in RULES:
+        return value
+    if 0 < (eps := number(value)) < math.inf:
+        return eps
+    raise ParameterError.about("eps", "a finite positive number, 'auto', 'empirical' or 'chebyshev'", value)
+
+
+@functools.cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
+
+
+def threads(n_jobs: object) -> int:
+    """The thread count for `n_jobs`: None and -1 are every core, and -2 is all but one."""
+    if n_jobs is None:
+        return _cores()
+    if not isinstance(n_jobs, Integral) or int(n_jobs) == 0:
+        raise ParameterError.about("n_jobs", "None or an integer other than 0", n_jobs)
+    jobs = int(n_jobs)
+    return min(jobs, _cores()) if jobs > 0 else max(_cores() + 1 + jobs, 1)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first line outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

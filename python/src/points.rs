@@ -1,0 +1,142 @@
+//! Questions about dense points under a metric that has a native kernel.
+
+use corescan::{Backend, Dataset, EpsFinder, EpsSource, FoundEps, KDistances, Params};
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::arrays::{Floats, Vector, labels_and_cores};
+use crate::engines::engine;
+use crate::errors::Result;
+use crate::watch::Watch;
+
+/// A job of up to this many values ends within milliseconds, so no thread is started to watch it.
+const BRIEF_JOB: usize = 1 << 13;
+
+/// The points, metric, back end, thread count and progress callback.
+#[derive(FromPyObject)]
+pub struct Job<'py>(Floats<'py>, String, String, usize, Option<Py<PyAny>>);
+
+impl Job<'_> {
+    /// Asks a question whose work is like that of `extra_values` more values.
+    fn ask<R: Send>(
+        self,
+        py: Python,
+        extra_values: usize,
+        question: impl FnOnce(Dataset) -> corescan::Result<R> + Send,
+    ) -> Result<R> {
+        let Self(floats, metric, backend, threads, callback) = self;
+        let (points, metric, backend) = (floats.points(), metric.parse()?, backend.parse()?);
+        let is_brief = matches!(backend, Backend::Auto | Backend::Cpu)
+            && (points.rows() * points.columns()).saturating_add(extra_values) <= BRIEF_JOB;
+        let (engine, watch) = (engine(py, backend, threads)?, Watch::new(callback));
+        let work = || {
+            let dataset = engine.dataset(points, metric)?.with_cancel(watch.cancel.clone());
+            Ok(question(match watch.listener() {
+                Some(listener) => dataset.with_progress(listener),
+                None => dataset,
+            })?)
+        };
+        if is_brief { watch.run_here(py, work) } else { watch.run_beside(py, work) }
+    }
+}
+
+/// A rule's name, and k.
+#[derive(FromPyObject)]
+pub struct Rule(String, usize);
+
+impl Rule {
+    pub fn finder(&self) -> corescan::Result<EpsFinder> {
+        EpsFinder::new(self.0.parse()?, self.1)
+    }
+}
+
+#[derive(FromPyObject)]
+pub enum Eps {
+    Given(f64),
+    Found(Rule),
+}
+
+/// An eps, and what to tell the user if it is not the rule's own value.
+pub type NotedEps = (f64, Option<&'static str>);
+
+pub fn noted(found: &FoundEps) -> NotedEps {
+    let note = match found.source {
+        EpsSource::HalfSmallestDistance => {
+            Some("duplicate rows make the rule give 0, so eps is half the smallest positive distance")
+        }
+        EpsSource::IdenticalRows => Some("all rows are identical, so every eps gives the same labels"),
+        _ => None,
+    };
+    (found.eps, note)
+}
+
+pub fn both_distances(py: Python, found: KDistances) -> (Vector<f64>, Vector<f64>) {
+    (found.k_dist.into_pyarray(py), found.k_dist_prime.into_pyarray(py))
+}
+
+/// The labels and core flags, the eps used, and the back end that ran.
+type Fit<'py> = ((Vector<'py, i64>, Vector<'py, bool>), NotedEps, &'static str);
+
+/// Runs DBSCAN, after finding eps with the same index if it is not given.
+#[pyfunction]
+pub fn cluster<'py>(
+    py: Python<'py>,
+    job: Job,
+    eps: Eps,
+    min_samples: usize,
+    weights: Option<PyReadonlyArray1<f64>>,
+) -> Result<Fit<'py>> {
+    let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+    let extra_values = if matches!(eps, Eps::Given(_)) { 0 } else { BRIEF_JOB };
+    let (clustering, eps) = job.ask(py, extra_values, |dataset| {
+        let dataset = match weights {
+            Some(weights) => dataset.with_weights(weights)?,
+            None => dataset,
+        };
+        let eps = match eps {
+            Eps::Given(eps) => (eps, None),
+            Eps::Found(rule) => noted(&dataset.find_eps(rule.finder()?)?),
+        };
+        Ok((dataset.cluster(Params::new(eps.0, min_samples)?)?, eps))
+    })?;
+    let backend = clustering.stats.backend.name();
+    Ok((labels_and_cores(py, clustering), eps, backend))
+}
+
+/// Labels the job's points by the core points within `eps`.
+#[pyfunction]
+pub fn predict<'py>(
+    py: Python<'py>,
+    job: Job,
+    cores: Floats,
+    labels: PyReadonlyArray1<i64>,
+    eps: f64,
+) -> Result<Vector<'py, i64>> {
+    let (cores, labels) = (cores.points(), labels.as_slice()?);
+    let found = job.ask(py, cores.rows() * cores.columns(), |dataset| dataset.predict(cores, labels, eps))?;
+    Ok(found.into_pyarray(py))
+}
+
+/// Every row's k-dist and k-dist′.
+#[pyfunction]
+pub fn k_distances<'py>(py: Python<'py>, job: Job, k: usize) -> Result<(Vector<'py, f64>, Vector<'py, f64>)> {
+    Ok(both_distances(py, job.ask(py, BRIEF_JOB, |dataset| dataset.k_distances(k))?))
+}
+
+/// Chooses eps by a rule.
+#[pyfunction]
+pub fn find_eps(py: Python, job: Job, rule: Rule) -> Result<NotedEps> {
+    job.ask(py, BRIEF_JOB, |dataset| Ok(noted(&dataset.find_eps(rule.finder()?)?)))
+}
+
+/// The number of rows within each radius of each row.
+#[pyfunction]
+pub fn neighbor_counts<'py>(py: Python<'py>, job: Job, radii: Vec<f64>) -> Result<Bound<'py, PyArray2<u32>>> {
+    Ok(job.ask(py, BRIEF_JOB, |dataset| dataset.neighbor_counts(&radii))?.into_pyarray(py))
+}
+
+/// The k that suits a min_samples.
+#[pyfunction]
+pub fn default_k(min_samples: usize) -> usize {
+    EpsFinder::default_k(min_samples)
+}
