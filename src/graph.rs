@@ -13,6 +13,9 @@ use crate::memory::zeroed;
 use crate::run::{Monitor, Phase, Run};
 use crate::{Backend, Cancel, Clustering, Error, MAX_ROWS, Params, Progress, Result, bits};
 
+/// On average, this many neighbours a row are kept for the border rule, to save reading them again.
+const KEPT_A_ROW: usize = 8;
+
 /// Takes one row's neighbours, in any order. A neighbour that is listed twice counts once.
 pub type VisitNeighbors<'a> = &'a mut (dyn FnMut(&[u32]) -> Result<()> + Send);
 
@@ -20,8 +23,9 @@ pub type VisitNeighbors<'a> = &'a mut (dyn FnMut(&[u32]) -> Result<()> + Send);
 pub trait NeighborSource {
     /// Calls `visit` once for each of `rows`, in their order, which is ascending.
     ///
-    /// No list is kept, so a source that works in chunks bounds the memory. A row is asked for at
-    /// most twice, and must get the same list. [`Error::Source`] reports the source's own failure.
+    /// Only a few entries a row are kept, so a source that works in chunks bounds the memory. A row is
+    /// asked for at most twice, and must get the same list. [`Error::Source`] reports the source's
+    /// own failure.
     fn read(&mut self, rows: &[u32], visit: VisitNeighbors) -> Result<()>;
 }
 
@@ -176,7 +180,9 @@ struct Lists<'a> {
     order: Vec<u32>,
     /// The position of the source's row 0. In prediction the known core points come before it.
     first: usize,
-    /// The source's rows that may be border points.
+    /// Rows that are not core, each with one of its neighbours.
+    kept: Vec<(u32, u32)>,
+    /// The other rows of the source that may be border points.
     undecided: Vec<u32>,
     is_symmetric: bool,
 }
@@ -184,7 +190,7 @@ struct Lists<'a> {
 impl<'a> Lists<'a> {
     fn new(source: &'a mut dyn NeighborSource, run: &'a Run<'a>, rows: usize, first: usize) -> Self {
         let (reader, order) = (Reader { source, run, targets: rows }, (0..(first + rows) as u32).collect());
-        Self { reader, order, first, undecided: Vec::new(), is_symmetric: true }
+        Self { reader, order, first, kept: Vec::new(), undecided: Vec::new(), is_symmetric: true }
     }
 }
 
@@ -207,7 +213,9 @@ impl Geometry for Lists<'_> {
             if density.verdict(tally).unwrap_or_else(|| density.settle(list)) {
                 link(&cores, row, list);
                 cores[row as usize / 32] |= 1 << (row % 32);
-            } else if list.iter().any(|&other| other != row) {
+            } else if self.kept.len() + list.len() <= KEPT_A_ROW * self.order.len() {
+                self.kept.extend(list.iter().filter(|&&other| other != row).map(|&other| (row, other)));
+            } else {
                 self.undecided.push(row);
             }
         })?;
@@ -222,11 +230,14 @@ impl Geometry for Lists<'_> {
     }
 
     fn reach_borders(&mut self, cores: &[u32], clusters: &Clusters) -> Result<()> {
-        self.reader.read(Phase::Border, &self.undecided, |row, list| {
-            for &core in list.iter().filter(|&&other| bits::contains(cores, other as usize)) {
-                clusters.offer(self.first + row as usize, clusters.get(core as usize));
+        let offer = |row: u32, other: u32| {
+            if bits::contains(cores, other as usize) {
+                clusters.offer(self.first + row as usize, clusters.get(other as usize));
             }
-        })
+        };
+        self.kept.iter().for_each(|&(row, other)| offer(row, other));
+        self.reader
+            .read(Phase::Border, &self.undecided, |row, list| list.iter().for_each(|&to| offer(row, to)))
     }
 }
 

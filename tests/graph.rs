@@ -1,7 +1,5 @@
 //! DBSCAN on neighbour lists that the caller supplies.
 
-use std::cell::RefCell;
-
 use corescan::{Backend, Cancel, Engine, Error, Graph, Kind, Metric, Params, Phase, VisitNeighbors};
 use corescan::{EpsFinder, EpsRule, EpsSource, NearestLists};
 use fastrand::Rng;
@@ -97,15 +95,20 @@ fn a_repeated_neighbour_counts_once() {
 }
 
 #[test]
-fn only_possible_borders_are_read_twice() {
-    let lists = [vec![0, 1], vec![0, 1, 2], vec![1, 2], vec![3]];
-    let asked = RefCell::new(Vec::new());
-    let source = |rows: &[u32], visit: VisitNeighbors| {
-        asked.borrow_mut().push(rows.to_vec());
-        rows.iter().try_for_each(|&row| visit(&lists[row as usize]))
-    };
-    Graph::new(4, source).unwrap().cluster(3).unwrap();
-    assert_eq!(asked.take(), [vec![0, 1, 2, 3], vec![0, 2]]);
+fn long_border_lists_are_read_again_and_short_ones_are_kept() {
+    for (reach, passes) in [(2, 1), (40, 2)] {
+        // Only the middle row of the line has a full neighbourhood.
+        let rows = 2 * reach + 1;
+        let list = |row: u32| (row.saturating_sub(reach)..rows.min(row + reach + 1)).collect::<Vec<_>>();
+        let mut reads = 0;
+        let source = |rows: &[u32], visit: VisitNeighbors| {
+            reads += 1;
+            rows.iter().try_for_each(|&row| visit(&list(row)))
+        };
+        let found = Graph::new(rows as usize, source).unwrap().cluster(rows as usize).unwrap().clustering;
+        assert_eq!((found.count(Kind::Core), found.count(Kind::Border)), (1, rows as usize - 1));
+        assert_eq!(reads, passes);
+    }
 }
 
 #[test]
