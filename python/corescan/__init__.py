@@ -6,7 +6,7 @@ array([ 0,  0, -1])
 """
 
 from . import _native
-from ._estimator import DBSCAN, dbscan
+from ._estimator import DBSCAN, Summary, dbscan
 from ._functions import Device, devices, find_eps, k_distances, neighbor_counts
 from ._plot import plot_k_distances
 
@@ -14,6 +14,7 @@ __version__ = _native.VERSION
 __all__ = [
     "DBSCAN",
     "Device",
+    "Summary",
     "dbscan",
     "devices",
     "find_eps",

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from . import _chunks, _inputs, _native, _searches
+from . import _chunks, _groups, _inputs, _native, _searches
+from ._groups import Codes
 from ._inputs import Matrix
 from ._metrics import Metric
 from ._parameters import warn
@@ -30,11 +31,21 @@ class Settings(NamedTuple):
     progress: Progress
 
 
-class Fit(NamedTuple):
-    """The result of DBSCAN."""
+class Request(NamedTuple):
+    """What to cluster by. eps is a number or a rule's name."""
 
-    labels: Labels
-    is_core: NDArray[np.bool_]
+    eps: float | str
+    min_samples: int
+    min_cluster_size: int
+    weights: Doubles | None
+    groups: Codes | None
+
+
+class Fit(NamedTuple):
+    """The labels and core flags of DBSCAN: at the end, and before any small clusters were dropped."""
+
+    final: tuple[Labels, NDArray[np.bool_]]
+    undropped: tuple[Labels, NDArray[np.bool_]] | None
     eps: float
     backend: str
 
@@ -54,7 +65,8 @@ def _told(noted: tuple[float, str | None]) -> float:
     return eps
 
 
-def _dense(X: Matrix) -> NDArray[Any]:
+def dense(X: Matrix) -> NDArray[Any]:
+    """X as the kernels read it."""
     return _inputs.floats(X.toarray() if sparse.issparse(X) else X)
 
 
@@ -62,17 +74,26 @@ class Points:
     """Dense points under a metric that has a kernel."""
 
     def __init__(self, X: Matrix, metric: Metric, settings: Settings) -> None:
-        self.metric, self.job = metric, (_dense(X), str(metric.kernel), *settings)
+        self.metric, self.job = metric, (dense(X), str(metric.kernel), *settings)
 
-    def cluster(self, eps: float | str, min_samples: int, weights: Doubles | None) -> Fit:
+    def cluster(self, request: Request) -> Fit:
         """Run DBSCAN at an eps, or at the one that a rule finds."""
+        eps, min_samples, min_cluster_size, weights, groups = request
         wanted = (eps, _native.default_k(min_samples)) if isinstance(eps, str) else eps
-        labelled, noted, backend = _native.cluster(self.job, wanted, min_samples, weights)
-        return Fit(*labelled, _told(noted), backend)
+        outcome, noted, backend = _native.cluster(self.job, wanted, min_samples, min_cluster_size, weights, groups)
+        return Fit(*outcome, _told(noted), backend)
 
-    def predict(self, cores: Cores, eps: float) -> Labels:
-        """The lowest cluster with a core point within eps of each row."""
-        return _native.predict(self.job, _dense(cores.points), cores.labels, eps)
+    def predict(self, cores: Cores, eps: float, groups: tuple[Codes, Codes] | None) -> Labels:
+        """The lowest cluster with a core point within eps. `groups` are the rows' and the cores'."""
+        known = dense(cores.points)
+        if groups is None:
+            return _native.predict(self.job, known, cores.labels, eps)
+        # With no cores this checks every row under its own number, and labels it noise.
+        labels = _native.predict(self.job, known[:0], cores.labels[:0], eps)
+        for rows, near in _groups.matches(*groups):
+            job = self.job[0][rows], *self.job[1:]
+            labels[rows] = _native.predict(job, known[near], cores.labels[near], eps)
+        return labels
 
     def k_distances(self, k: int) -> tuple[Doubles, Doubles]:
         """k-dist and k-dist′."""
@@ -101,7 +122,9 @@ class Lists:
             return _searches.precomputed(self.X)
         return _searches.between(self.X, self.X, self.metric)
 
-    def _job(self, search: Search, eps: float) -> "_native._ListJob":
+    def _job(self, search: Search, eps: float, groups: tuple[Codes, Codes] | None) -> "_native._ListJob":
+        if groups is not None:
+            search = _searches.Grouped(search, *groups)
         threads = self.settings.threads
         return self.rows, lambda rows: _chunks.within(search, rows, eps, threads), self.settings.progress
 
@@ -115,14 +138,16 @@ class Lists:
         gaps = (found.min(where=found > 0, initial=np.inf) for _, _, found in self._within(np.inf, True))
         return gap if (gap := float(min(gaps))) < np.inf else None
 
-    def cluster(self, eps: float | str, min_samples: int, weights: Doubles | None) -> Fit:
+    def cluster(self, request: Request) -> Fit:
+        eps, min_samples, min_cluster_size, weights, groups = request
         if isinstance(eps, str):
             if weights is not None:
-                raise ValueError(
-                    "eps cannot be found automatically for weighted points; give eps as a number"
-                )
+                raise ValueError("eps cannot be found automatically for weighted points; give eps as a number")
+            if groups is not None:
+                raise ValueError("with groups, an automatic eps needs dense input and a metric with a kernel")
             eps = self.find_eps(eps, _native.default_k(min_samples))
-        labelled, is_symmetric = _native.cluster_lists(self._job(self._search, eps), min_samples, weights)
+        job = self._job(self._search, eps, None if groups is None else (groups, groups))
+        outcome, is_symmetric = _native.cluster_lists(job, min_samples, min_cluster_size, weights)
         if self.metric.name == "precomputed" and (self.X.diagonal() > np.float64(eps)).any():
             warn(
                 "the precomputed matrix has diagonal values above eps, so those rows are not their own "
@@ -134,9 +159,9 @@ class Lists:
                 "two core points are linked if either is the other's neighbour; scikit-learn's labels for "
                 "such input depend on the row order, and may differ"
             )
-        return Fit(*labelled, eps, "cpu")
+        return Fit(*outcome, eps, "cpu")
 
-    def predict(self, cores: Cores, eps: float) -> Labels:
+    def predict(self, cores: Cores, eps: float, groups: tuple[Codes, Codes] | None) -> Labels:
         if self.metric.name == "precomputed":
             search = _searches.precomputed(self.X, cores.rows)
         elif len(cores.rows) == 0:
@@ -147,7 +172,7 @@ class Lists:
             search = _searches.between(queries, targets, self.metric)
         else:
             search = _searches.between(self.X, cores.points, self.metric)
-        return _native.predict_lists(self._job(search, eps), cores.labels)
+        return _native.predict_lists(self._job(search, eps, groups), cores.labels)
 
     def k_distances(self, k: int) -> tuple[Doubles, Doubles]:
         return _native.k_distances_in_lists(self.rows, self._nearest(k), k)
@@ -164,7 +189,7 @@ class Lists:
         return counts
 
 
-def _may_be_dense(X: Matrix) -> bool:
+def may_be_dense(X: Matrix) -> bool:
     """Whether the dense form is small, or no larger than the sparse one."""
     if isinstance(X, np.ndarray):
         return True
@@ -181,6 +206,6 @@ def dataset(X: Matrix, metric: Metric, settings: Settings, cores: Cores | None =
             f"Metric {metric.name!r} is not valid for sparse input, which takes euclidean, manhattan, "
             "cosine, precomputed or a callable; X.toarray() gives dense input"
         )
-    if metric.kernel and _may_be_dense(X) and (cores is None or _may_be_dense(cores.points)):
+    if metric.kernel and may_be_dense(X) and (cores is None or may_be_dense(cores.points)):
         return Points(X, metric, settings)
     return Lists(X, metric.fitted_to(X), settings)

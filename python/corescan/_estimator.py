@@ -1,19 +1,45 @@
 """The estimator and the function that stand in for scikit-learn's."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from . import _inputs, _metrics, _native, _parameters
-from ._datasets import Cores, Labels, Settings, dataset
+from . import _groups, _inputs, _metrics, _native, _parameters
+from ._datasets import Cores, Labels, Request, Settings, dataset, dense, may_be_dense
 from ._inputs import Matrix
 from ._metrics import MetricLike
 from ._parameters import BACKENDS, Backend, Rule
 from ._progress import progress_bar
+
+
+class Summary(NamedTuple):
+    """Each cluster in brief, in cluster order. Every row counts once, whatever its weight."""
+
+    #: The number of rows.
+    size: NDArray[np.int64]
+    #: The number of core rows.
+    core_count: NDArray[np.int64]
+    #: The mean; for cosine the mean direction, and on the sphere the place above the centre of mass.
+    centre: NDArray[np.float64]
+    #: Each column's least value; on the sphere, the south and west edges.
+    min: NDArray[np.float64]
+    #: Each column's greatest value; on the sphere, the north and east edges.
+    max: NDArray[np.float64]
+    #: The cluster's row nearest the centre: by Euclidean distance, if the metric has no kernel.
+    nearest_row: NDArray[np.int64]
+
+
+class _Predictor(NamedTuple):
+    """What prediction needs. Dropped clusters stay in it, so that their borders stay noise."""
+
+    points: Matrix
+    is_core: NDArray[np.bool_]
+    labels: Labels
+    keys: _groups.Keys | None
 
 
 class DBSCAN(ClusterMixin, BaseEstimator):
@@ -44,6 +70,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         Where distances are computed. Each gives the same labels.
     verbose : bool, default=False
         Whether to draw a progress bar on standard error.
+    min_cluster_size : int, default=1
+        Clusters of fewer rows become noise, and the rest are renumbered in order.
 
     Attributes
     ----------
@@ -92,6 +120,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         n_jobs: int | None = None,
         backend: Backend = "auto",
         verbose: bool = False,
+        min_cluster_size: int = 1,
     ) -> None:
         self.eps = eps
         self.min_samples = min_samples
@@ -103,8 +132,9 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.backend = backend
         self.verbose = verbose
+        self.min_cluster_size = min_cluster_size
 
-    def fit(self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Cluster the rows of X.
 
         Parameters
@@ -115,6 +145,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             What each row counts towards min_samples. Weights may be zero or negative.
+        groups : array-like of shape (n_samples,), default=None
+            One key a row. Each group is clustered alone, and cluster numbers are unique across groups.
 
         Returns
         -------
@@ -123,17 +155,18 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         """
         before = vars(self).copy()
         try:
-            self._fit(X, sample_weight)
+            self._fit(X, sample_weight, groups)
         except BaseException:
             self.__dict__ = before
             raise
         return self
 
-    def _fit(self, X: Matrix, sample_weight: ArrayLike | None) -> None:
+    def _fit(self, X: Matrix, sample_weight: ArrayLike | None, groups: ArrayLike | None) -> None:
         eps, min_samples = (
             _parameters.eps_or_rule(self.eps),
             _parameters.count("min_samples", self.min_samples),
         )
+        min_cluster_size = _parameters.count("min_cluster_size", self.min_cluster_size)
         metric = _metrics.resolve(self.metric, self.p, self.metric_params, self.algorithm, self.leaf_size)
         if isinstance(eps, float):
             metric.check_radius("eps", eps)
@@ -141,12 +174,17 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         X = _inputs.checked(X, self)
         if metric.kernel:
             X = _inputs.row_major(X)
-        weights = _inputs.weights(sample_weight, X.shape[0])
+        weights, keys = _inputs.weights(sample_weight, X.shape[0]), _groups.checked(groups, X.shape[0])
+        codes = None if keys is None else _groups.codes(keys)
         with progress_bar(self.verbose) as progress:
             points = dataset(X, metric, Settings(backend, threads, progress))
-            self.labels_, self._is_core, self.eps_, self.backend_ = points.cluster(eps, min_samples, weights)
-        self._metric = points.metric
+            fit = points.cluster(Request(eps, min_samples, min_cluster_size, weights, codes))
+        self.labels_, self._is_core = fit.final
+        self.eps_, self.backend_, self._metric = fit.eps, fit.backend, points.metric
         self.components_ = _inputs.take_rows(X, self._is_core, threads)
+        labels, is_core = fit.undropped or fit.final
+        cores = _inputs.take_rows(X, is_core, threads) if fit.undropped else self.components_
+        self._predictor = _Predictor(cores, is_core, labels, None if keys is None else keys[is_core])
         self.__dict__.pop("core_sample_indices_", None)
 
     def _hardware(self) -> tuple[str, int]:
@@ -158,11 +196,11 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         return np.flatnonzero(self._is_core)
 
-    def fit_predict(self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None) -> Labels:
+    def fit_predict(self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Labels:
         """Cluster the rows of X, as `fit` does, and return `labels_`."""
-        return self.fit(X, sample_weight=sample_weight).labels_
+        return self.fit(X, sample_weight=sample_weight, groups=groups).labels_
 
-    def predict(self, X: Matrix) -> Labels:
+    def predict(self, X: Matrix, groups: ArrayLike | None = None) -> Labels:
         """Give each row the lowest-numbered cluster that has a core point within `eps_`, or -1.
 
         On the training data this returns `labels_`.
@@ -171,6 +209,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         ----------
         X : array-like or sparse matrix of shape (n_queries, n_features)
             The new points, or with metric="precomputed" their distances to the training rows.
+        groups : array-like of shape (n_queries,), default=None
+            Each row's group, if the fit had groups. A key that it did not see gives -1.
 
         Returns
         -------
@@ -179,12 +219,46 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         """
         check_is_fitted(self)
         X = _inputs.checked(X, self, reset=False)
-        rows = np.flatnonzero(self._is_core)
-        cores = Cores(self.components_, rows, np.asarray(self.labels_, np.int64)[rows])
+        known, keys = self._predictor, _groups.checked(groups, X.shape[0])
+        if (keys is None) != (known.keys is None):
+            raise ValueError("predict needs groups if the fit had them, and takes none otherwise")
+        codes = None if keys is None or known.keys is None else _groups.shared_codes(keys, known.keys)
+        rows = np.flatnonzero(known.is_core)
+        cores = Cores(known.points, rows, known.labels[rows])
         with progress_bar(self.verbose) as progress:
-            return dataset(X, self._metric, Settings(*self._hardware(), progress), cores).predict(
-                cores, self.eps_
-            )
+            points = dataset(X, self._metric, Settings(*self._hardware(), progress), cores)
+            labels = points.predict(cores, self.eps_, codes)
+        if known.is_core is self._is_core:
+            return labels
+        # The last entry serves the label -1.
+        renumbered = np.full(cores.labels.max() + 2, -1)
+        renumbered[cores.labels] = self.labels_[rows]
+        return renumbered[labels]
+
+    def summarize(self, X: Matrix) -> Summary:
+        """Describe each cluster: its size, core count, centre, bounding box and most central row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The points that were fitted. The estimator keeps only the core ones.
+
+        Returns
+        -------
+        summary : Summary
+            Arrays with one entry a cluster.
+        """
+        check_is_fitted(self)
+        X = _inputs.checked(X, self, reset=False)
+        if self._metric.name == "precomputed" or not may_be_dense(X):
+            raise ValueError("summarize needs dense coordinates, not distances or a large sparse matrix")
+        points, threads = dense(X), self._hardware()[1]
+        if len(points) != len(self._is_core) or not np.array_equal(
+            _inputs.take_rows(points, self._is_core, threads), dense(self.components_)
+        ):
+            raise ValueError("summarize needs the points that were fitted, in the same order")
+        kernel = self._metric.kernel or "euclidean"
+        return Summary(*_native.summarize(points, kernel, threads, self.labels_, self._is_core))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")
@@ -221,6 +295,8 @@ def dbscan(
     n_jobs: int | None = None,
     backend: Backend = "auto",
     verbose: bool = False,
+    min_cluster_size: int = 1,
+    groups: ArrayLike | None = None,
 ) -> tuple[NDArray[np.intp], Labels]:
     """Run DBSCAN, as `sklearn.cluster.dbscan` does. The arguments are those of `DBSCAN` and its `fit`.
 
@@ -248,5 +324,6 @@ def dbscan(
         n_jobs=n_jobs,
         backend=backend,
         verbose=verbose,
-    ).fit(X, sample_weight=sample_weight)
+        min_cluster_size=min_cluster_size,
+    ).fit(X, sample_weight=sample_weight, groups=groups)
     return model.core_sample_indices_, model.labels_

@@ -48,9 +48,9 @@ class Search(ABC):
     def within(self, rows: Rows, radii: Doubles, measure: bool) -> Pairs:
         """The targets within each row's radius; their distances may be left out unless `measure`."""
 
-    @abstractmethod
     def reach(self, rows: Rows, count: int) -> Doubles:
         """For each row, a radius that holds at least `count` targets, or all of them."""
+        return np.full(len(rows), np.inf)
 
 
 def _nonzero(mask: NDArray[np.bool_]) -> tuple[Rows, Rows]:
@@ -95,9 +95,6 @@ class Stored(Search):
         part = self.matrix[rows].tocoo()
         near = part.data <= radii[part.row]
         return Pairs(part.row[near], part.col[near], part.data[near])
-
-    def reach(self, rows: Rows, count: int) -> Doubles:
-        return np.full(len(rows), np.inf)
 
 
 class Tree(Search):
@@ -177,6 +174,19 @@ class SparseProducts(Search):
         with np.errstate(all="ignore"):
             sums = _least(self._sums(rows, self.slack), count) + self.FLOOR
         return sums / 2 if self.kernel == "cosine" else np.sqrt(sums)
+
+
+class Grouped(Search):
+    """Another search, less the pairs whose rows are in different groups."""
+
+    def __init__(self, search: Search, query_groups: Rows, target_groups: Rows) -> None:
+        self.search, self.query_groups, self.target_groups = search, query_groups, target_groups
+        self.is_thread_safe, self.most_rows = search.is_thread_safe, search.most_rows
+
+    def within(self, rows: Rows, radii: Doubles, measure: bool) -> Pairs:
+        row, target, distance = self.search.within(rows, radii, measure)
+        same = self.query_groups[rows[row]] == self.target_groups[target]
+        return Pairs(row[same], target[same], distance[same] if measure else _UNMEASURED)
 
 
 def _unit_rows(X: Matrix) -> Matrix:

@@ -7,6 +7,7 @@ mod errors;
 mod lists;
 mod points;
 mod sparse;
+mod summaries;
 mod watch;
 
 /// The native half of the corescan package.
@@ -19,6 +20,7 @@ mod _native {
         lists::{cluster_lists, find_eps_in_lists, k_distances_in_lists, predict_lists},
         points::{cluster, default_k, find_eps, k_distances, neighbor_counts, predict},
         sparse::sparse_distances,
+ summaries::summarize,
     };
 
     #[pymodule_export]

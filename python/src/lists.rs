@@ -4,7 +4,7 @@ use corescan::{EpsFinder, EpsRule, Error, Graph, NearestLists, VisitNeighbors};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::arrays::{Vector, labels_and_cores};
+use crate::arrays::{Outcome, Vector, outcome};
 use crate::errors::Result;
 use crate::points::{NotedEps, Rule, both_distances, noted};
 use crate::watch::Watch;
@@ -72,20 +72,21 @@ impl Job {
     }
 }
 
-/// Runs DBSCAN: the labels and core flags, and whether the lists were symmetric.
+/// Runs DBSCAN. Also returns whether the lists were symmetric.
 #[pyfunction]
 pub fn cluster_lists<'py>(
     py: Python<'py>,
     job: Job,
     min_samples: usize,
+    min_cluster_size: usize,
     weights: Option<PyReadonlyArray1<f64>>,
-) -> Result<((Vector<'py, i64>, Vector<'py, bool>), bool)> {
+) -> Result<(Outcome<'py>, bool)> {
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
     let found = job.ask(py, |mut graph| match weights {
         Some(weights) => graph.with_weights(weights)?.cluster(min_samples),
         None => graph.cluster(min_samples),
     })?;
-    Ok((labels_and_cores(py, found.clustering), found.is_symmetric))
+    Ok((outcome(py, found.clustering, min_cluster_size), found.is_symmetric))
 }
 
 /// Labels rows whose lists hold indices into `labels`.

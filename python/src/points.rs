@@ -1,10 +1,10 @@
 //! Questions about dense points under a metric that has a native kernel.
 
-use corescan::{Backend, Dataset, EpsFinder, EpsSource, FoundEps, KDistances, Params};
+use corescan::{Backend, Dataset, EpsFinder, EpsSource, FoundEps, Groups, KDistances, Params};
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::arrays::{Floats, Vector, labels_and_cores};
+use crate::arrays::{Floats, Outcome, Vector, outcome};
 use crate::engines::engine;
 use crate::errors::Result;
 use crate::watch::Watch;
@@ -74,33 +74,40 @@ pub fn both_distances(py: Python, found: KDistances) -> (Vector<f64>, Vector<f64
     (found.k_dist.into_pyarray(py), found.k_dist_prime.into_pyarray(py))
 }
 
-/// The labels and core flags, the eps used, and the back end that ran.
-type Fit<'py> = ((Vector<'py, i64>, Vector<'py, bool>), NotedEps, &'static str);
-
-/// Runs DBSCAN, after finding eps with the same index if it is not given.
+/// Runs DBSCAN, after finding eps if it is not given. Also returns that, and the back end that ran.
 #[pyfunction]
 pub fn cluster<'py>(
     py: Python<'py>,
     job: Job,
     eps: Eps,
     min_samples: usize,
+    min_cluster_size: usize,
     weights: Option<PyReadonlyArray1<f64>>,
-) -> Result<Fit<'py>> {
+    groups: Option<PyReadonlyArray1<i64>>,
+) -> Result<(Outcome<'py>, NotedEps, &'static str)> {
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+    let groups = groups.as_ref().map(|groups| groups.as_slice()).transpose()?;
     let extra_values = if matches!(eps, Eps::Given(_)) { 0 } else { BRIEF_JOB };
     let (clustering, eps) = job.ask(py, extra_values, |dataset| {
         let dataset = match weights {
             Some(weights) => dataset.with_weights(weights)?,
             None => dataset,
         };
-        let eps = match eps {
-            Eps::Given(eps) => (eps, None),
-            Eps::Found(rule) => noted(&dataset.find_eps(rule.finder()?)?),
+        let groups = groups.map(Groups::new);
+        let eps = match (eps, &groups) {
+            (Eps::Given(eps), _) => (eps, None),
+            (Eps::Found(rule), None) => noted(&dataset.find_eps(rule.finder()?)?),
+            (Eps::Found(rule), Some(groups)) => noted(&dataset.find_eps_in_groups(groups, rule.finder()?)?),
         };
-        Ok((dataset.cluster(Params::new(eps.0, min_samples)?)?, eps))
+        let params = Params::new(eps.0, min_samples)?;
+        let found = match &groups {
+            Some(groups) => dataset.cluster_groups(groups, params),
+            None => dataset.cluster(params),
+        };
+        Ok((found?, eps))
     })?;
     let backend = clustering.stats.backend.name();
-    Ok((labels_and_cores(py, clustering), eps, backend))
+    Ok((outcome(py, clustering, min_cluster_size), eps, backend))
 }
 
 /// Labels the job's points by the core points within `eps`.

@@ -1,0 +1,62 @@
+"""Group keys: rows with different keys are never neighbours."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Keys: TypeAlias = NDArray[Any]
+Codes: TypeAlias = NDArray[np.int64]
+
+
+def checked(groups: Any, rows: int) -> Keys | None:
+    """One key a row, as integers or Python objects."""
+    if groups is None:
+        return None
+    if np.ma.isMaskedArray(groups) and np.ma.is_masked(groups):
+        raise ValueError("groups has masked values; every row needs a key")
+    # NumPy would turn a list of mixed keys into strings or floats, and so merge some.
+    keys = np.fromiter(groups, object) if isinstance(groups, list | tuple) else np.asarray(groups)
+    if keys.shape != (rows,):
+        raise ValueError(f"groups must have one key for each of the {rows} rows, not shape {keys.shape}")
+    if keys.dtype.kind in "mM" and not np.isnat(keys).any():
+        # As objects, times in nanoseconds would be integers, and unequal to those in other units.
+        return np.fromiter(keys, object)
+    return keys if keys.dtype.kind in "biu" else keys.astype(object)
+
+
+def codes(keys: Keys) -> Codes:
+    """Integers that are equal where the keys are."""
+    if not keys.dtype.hasobject:
+        return keys.astype(np.int64)
+    numbers: dict[object, int] = {}
+    found = np.fromiter((numbers.setdefault(key, len(numbers)) for key in keys), np.int64, len(keys))
+    for key, number in numbers.items():
+        if _is_missing(key):
+            raise ValueError(f"the group of row {np.argmax(found == number)} is {key}; every row needs a key")
+    return found
+
+
+def _is_missing(key: object) -> bool:
+    """None, or what is not equal to itself: NaN, NaT and pandas' NA."""
+    is_itself = key == key
+    return key is None or not (isinstance(is_itself, bool | np.bool_) and is_itself)
+
+
+def shared_codes(first: Keys, second: Keys) -> tuple[Codes, Codes]:
+    """The codes of two sets of keys, in one numbering."""
+    both = codes(np.concatenate([first, second], dtype=None if first.dtype == second.dtype else object))
+    return both[: len(first)], both[len(first) :]
+
+
+def matches(first: Codes, second: Codes) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """For each code that is in both, its rows in the first and in the second."""
+    shared = np.intersect1d(first, second)
+
+    def rows_by_code(found: Codes) -> Iterator[NDArray[np.intp]]:
+        order = np.argsort(found, kind="stable")
+        starts, ends = (np.searchsorted(found[order], shared, side) for side in ("left", "right"))
+        return (order[start:end] for start, end in zip(starts, ends, strict=True))
+
+    return zip(rows_by_code(first), rows_by_code(second), strict=True)
