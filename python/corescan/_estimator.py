@@ -33,15 +33,6 @@ class Summary(NamedTuple):
     nearest_row: NDArray[np.int64]
 
 
-class _Predictor(NamedTuple):
-    """What prediction needs. Dropped clusters stay in it, so that their borders stay noise."""
-
-    points: Matrix
-    is_core: NDArray[np.bool_]
-    labels: Labels
-    keys: _groups.Keys | None
-
-
 class DBSCAN(ClusterMixin, BaseEstimator):
     """Exact DBSCAN in linear memory, with the interface of `sklearn.cluster.DBSCAN`.
 
@@ -182,9 +173,12 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self.labels_, self._is_core = fit.final
         self.eps_, self.backend_, self._metric = fit.eps, fit.backend, points.metric
         self.components_ = _inputs.take_rows(X, self._is_core, threads)
+        # Prediction keeps the dropped clusters, so that their border points stay noise.
+        self._undropped = None
         labels, is_core = fit.undropped or fit.final
-        cores = _inputs.take_rows(X, is_core, threads) if fit.undropped else self.components_
-        self._predictor = _Predictor(cores, is_core, labels, None if keys is None else keys[is_core])
+        if fit.undropped:
+            self._undropped = Cores(_inputs.take_rows(X, is_core, threads), np.flatnonzero(is_core), labels[is_core])
+        self._core_keys = None if keys is None else keys[is_core]
         self.__dict__.pop("core_sample_indices_", None)
 
     def _hardware(self) -> tuple[str, int]:
@@ -219,20 +213,21 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         """
         check_is_fitted(self)
         X = _inputs.checked(X, self, reset=False)
-        known, keys = self._predictor, _groups.checked(groups, X.shape[0])
-        if (keys is None) != (known.keys is None):
+        keys, core_keys = _groups.checked(groups, X.shape[0]), self._core_keys
+        if (keys is None) != (core_keys is None):
             raise ValueError("predict needs groups if the fit had them, and takes none otherwise")
-        codes = None if keys is None or known.keys is None else _groups.shared_codes(keys, known.keys)
-        rows = np.flatnonzero(known.is_core)
-        cores = Cores(known.points, rows, known.labels[rows])
+        codes = None if keys is None or core_keys is None else _groups.shared_codes(keys, core_keys)
+        if (cores := self._undropped) is None:
+            rows = np.flatnonzero(self._is_core)
+            cores = Cores(self.components_, rows, np.asarray(self.labels_, np.int64)[rows])
         with progress_bar(self.verbose) as progress:
             points = dataset(X, self._metric, Settings(*self._hardware(), progress), cores)
             labels = points.predict(cores, self.eps_, codes)
-        if known.is_core is self._is_core:
+        if self._undropped is None:
             return labels
         # The last entry serves the label -1.
         renumbered = np.full(cores.labels.max() + 2, -1)
-        renumbered[cores.labels] = self.labels_[rows]
+        renumbered[cores.labels] = self.labels_[cores.rows]
         return renumbered[labels]
 
     def summarize(self, X: Matrix) -> Summary:

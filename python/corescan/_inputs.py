@@ -24,6 +24,7 @@ def checked(X: Matrix, estimator: Any = None, *, reset: bool = True) -> Matrix:
     The estimator's feature count and names are set, or with `reset=False` compared. Values that are
     not finite are found later, in a pass that reads them anyway.
     """
+    X = _from_tensor(X)
     if _is_plain(X):
         if estimator is None:
             return X
@@ -35,7 +36,6 @@ def checked(X: Matrix, estimator: Any = None, *, reset: bool = True) -> Matrix:
             return X
     if np.ma.isMaskedArray(X) and np.ma.is_masked(X):
         raise ValueError("X has masked values; fill them or drop their rows")
-    X = _readable_tensor(X)
     options = {"accept_sparse": "csr", "ensure_all_finite": False}
     try:
         if estimator is None:
@@ -59,11 +59,12 @@ def _is_plain(X: Matrix) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
 
 
-def _readable_tensor(X: Any) -> Any:
-    """NumPy cannot read a PyTorch tensor that tracks gradients or holds bfloat16."""
-    if getattr(X, "requires_grad", None) is True:
-        X = X.detach()
-    return X.float() if str(getattr(X, "dtype", None)) == "torch.bfloat16" else X
+def _from_tensor(X: Any) -> Any:
+    """A PyTorch tensor as an array. NumPy reads none that tracks gradients or holds bfloat16."""
+    if not isinstance(getattr(X, "requires_grad", None), bool):
+        return X
+    X = X.detach()
+    return np.asarray(X.float() if str(X.dtype) == "torch.bfloat16" else X)
 
 
 def _may_mix_types(X: Any) -> bool:
@@ -150,7 +151,7 @@ def weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
         sample_weight = [sample_weight] * rows
     if np.ma.isMaskedArray(sample_weight) and np.ma.is_masked(sample_weight):
         raise ValueError("sample_weight has masked values; fill them or drop their rows")
-    values = np.asarray(_readable_tensor(sample_weight))
+    values = np.asarray(_from_tensor(sample_weight))
     if values.ndim != 1 or values.dtype.kind == "c":
         raise ValueError(f"sample_weight must be 1-D and real, not {values.dtype} of shape {values.shape}")
     values = np.require(values, np.float64, ["C", "A"])
