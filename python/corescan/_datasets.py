@@ -80,7 +80,9 @@ class Points:
         """Run DBSCAN at an eps, or at the one that a rule finds."""
         eps, min_samples, min_cluster_size, weights, groups = request
         wanted = (eps, _native.default_k(min_samples)) if isinstance(eps, str) else eps
-        outcome, noted, backend = _native.cluster(self.job, wanted, min_samples, min_cluster_size, weights, groups)
+        outcome, noted, backend = _native.cluster(
+            self.job, wanted, min_samples, min_cluster_size, weights, groups
+        )
         return Fit(*outcome, _told(noted), backend)
 
     def predict(self, cores: Cores, eps: float, groups: tuple[Codes, Codes] | None) -> Labels:
@@ -142,7 +144,9 @@ class Lists:
         eps, min_samples, min_cluster_size, weights, groups = request
         if isinstance(eps, str):
             if weights is not None:
-                raise ValueError("eps cannot be found automatically for weighted points; give eps as a number")
+                raise ValueError(
+                    "eps cannot be found automatically for weighted points; give eps as a number"
+                )
             if groups is not None:
                 raise ValueError("with groups, an automatic eps needs dense input and a metric with a kernel")
             eps = self.find_eps(eps, _native.default_k(min_samples))

@@ -125,7 +125,13 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self.verbose = verbose
         self.min_cluster_size = min_cluster_size
 
-    def fit(self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Matrix,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Cluster the rows of X.
 
         Parameters
@@ -177,7 +183,9 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self._undropped = None
         labels, is_core = fit.undropped or fit.final
         if fit.undropped:
-            self._undropped = Cores(_inputs.take_rows(X, is_core, threads), np.flatnonzero(is_core), labels[is_core])
+            self._undropped = Cores(
+                _inputs.take_rows(X, is_core, threads), np.flatnonzero(is_core), labels[is_core]
+            )
         self._core_keys = None if keys is None else keys[is_core]
         self.__dict__.pop("core_sample_indices_", None)
 
@@ -190,7 +198,13 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         return np.flatnonzero(self._is_core)
 
-    def fit_predict(self, X: Matrix, y: object = None, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Labels:
+    def fit_predict(
+        self,
+        X: Matrix,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Labels:
         """Cluster the rows of X, as `fit` does, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight, groups=groups).labels_
 

@@ -16,12 +16,14 @@ pub enum Floats<'py> {
     F32(PyReadonlyArray2<'py, f32>),
 }
 
-impl<'py> Floats<'py> {
+impl Floats<'_> {
     pub fn points(&self) -> Points<'_> {
-        match self {
+        let points: Points = match self {
             Self::F64(array) => array.as_array().into(),
             Self::F32(array) => array.as_array().into(),
-        }
+        };
+        // NumPy's empty arrays can have strides that ndarray rejects.
+        if points.rows() == 0 { Array2::<f32>::zeros((0, points.columns())).into() } else { points }
     }
 }
 

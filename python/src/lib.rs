@@ -20,7 +20,7 @@ mod _native {
         lists::{cluster_lists, find_eps_in_lists, k_distances_in_lists, predict_lists},
         points::{cluster, default_k, find_eps, k_distances, neighbor_counts, predict},
         sparse::sparse_distances,
- summaries::summarize,
+        summaries::summarize,
     };
 
     #[pymodule_export]

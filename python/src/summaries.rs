@@ -13,7 +13,8 @@ use crate::watch::Watch;
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
 /// The size, core count, centre, least and greatest corners, and nearest row of each cluster.
-type Columns<'py> = (Vector<'py, i64>, Vector<'py, i64>, Matrix<'py>, Matrix<'py>, Matrix<'py>, Vector<'py, i64>);
+type Columns<'py> =
+    (Vector<'py, i64>, Vector<'py, i64>, Matrix<'py>, Matrix<'py>, Matrix<'py>, Vector<'py, i64>);
 
 /// Describes the clusters that a fit found in these points.
 #[pyfunction]

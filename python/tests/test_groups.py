@@ -92,7 +92,9 @@ def test_small_clusters_become_noise(data, metric, size):
     labels = np.array([kept.index(label) if label in kept else -1 for label in whole.labels_])
     model = DBSCAN(0.2, metric=metric, min_cluster_size=size).fit(data)
     assert_array_equal(model.labels_, labels)
-    assert model.core_sample_indices_.tolist() == [row for row in whole.core_sample_indices_ if labels[row] >= 0]
+    assert model.core_sample_indices_.tolist() == [
+        row for row in whole.core_sample_indices_ if labels[row] >= 0
+    ]
     assert_array_equal(model.components_, data[model.core_sample_indices_])
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(data), labels)
 
