@@ -31,12 +31,6 @@ pub(crate) fn filter(mask: u32, mut keep: impl FnMut(usize) -> bool) -> u32 {
     ones(mask).fold(0, |kept, bit| kept | u32::from(keep(bit)) << bit)
 }
 
-/// The places that hold `wanted`.
-#[inline(always)]
-pub(crate) fn equal_to(values: &[u32; 32], wanted: u32) -> u32 {
-    values.iter().enumerate().fold(0, |mask, (bit, &value)| mask | if value == wanted { 1 << bit } else { 0 })
-}
-
 /// The numbers below `len` that pass a test, 32 to a word.
 pub(crate) fn collect(len: usize, keep: impl Fn(usize) -> bool) -> Vec<u32> {
     let word = |start| filter(lowest(len - start), |bit| keep(start + bit));

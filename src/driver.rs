@@ -124,19 +124,18 @@ fn number(order: &[u32], cores: &[u32], forest: &Forest, spares: &Spares) -> Res
     parallel::for_each(clusters.chunks_mut(4 * STRIDE), |part| part.fill(0));
     let clusters = Clusters(shared(clusters));
     let parts = || ranges(cores.len(), STRIDE / 32);
+    let core_positions = |word: usize| ones(cores[word]).map(move |bit| word * 32 + bit);
 
     // Until its number is known, a root's slot holds the lowest row of its component.
     let roots = parallel::map(parts(), |words| {
         let mut roots = Vec::new();
-        for word in words {
-            for (root, members) in forest.sets_among(word * 32, cores[word]) {
-                let rows = ones(members).map(|bit| order[word * 32 + bit]);
-                clusters.offer(root as usize, rows.fold(u32::MAX, u32::min));
-                if root as usize == word * 32 + members.trailing_zeros() as usize {
-                    roots.push(root);
-                }
+        words.flat_map(core_positions).for_each(|position| {
+            let root = forest.find(position as u32) as usize;
+            clusters.offer(root, order[position]);
+            if root == position {
+                roots.push(position as u32);
             }
-        }
+        });
         roots
     });
     let first_rows: Vec<AtomicU32> = zeroed(cores.len())?;
@@ -160,12 +159,9 @@ fn number(order: &[u32], cores: &[u32], forest: &Forest, spares: &Spares) -> Res
         }
     });
     parallel::for_each(parts(), |words| {
-        for word in words {
-            for (root, members) in forest.sets_among(word * 32, cores[word]) {
-                let cluster = clusters.get(root as usize);
-                ones(members).for_each(|bit| clusters.set(word * 32 + bit, cluster));
-            }
-        }
+        words.flat_map(core_positions).for_each(|position| {
+            clusters.set(position, clusters.get(forest.find(position as u32) as usize));
+        });
     });
     Ok((clusters, count as usize))
 }

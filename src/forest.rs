@@ -3,8 +3,8 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::Result;
 use crate::memory::{unshared, zeroed};
-use crate::{Result, bits};
 
 /// Each entry is how far below it its parent lies, so zeroed memory is a forest of single nodes.
 ///
@@ -45,24 +45,6 @@ impl Forest {
             self.attach(node, grandparent);
             node = grandparent;
         }
-    }
-
-    /// Splits some of the 32 nodes from `start` into parts that share a parent, and gives each part's
-    /// root. A root is the first of its part.
-    #[inline(always)]
-    pub fn sets_among(&self, start: usize, mut members: u32) -> impl Iterator<Item = (u32, u32)> {
-        let mut parents = [0; 32];
-        for ((parent, below), node) in parents.iter_mut().zip(&self.0[start..]).zip(start as u32..) {
-            *parent = node - below.load(Relaxed);
-        }
-        std::iter::from_fn(move || {
-            (members != 0).then(|| {
-                let parent = parents[members.trailing_zeros() as usize % 32];
-                let part = members & bits::equal_to(&parents, parent);
-                members &= !part;
-                (self.find(parent), part)
-            })
-        })
     }
 
     /// Joins two sets and returns their root.

@@ -67,6 +67,17 @@ impl Neighbourhoods {
         self.k
     }
 
+    /// Brings what [`Self::settle`] needs for these rows into the cache. Missing it for all of them at
+    /// once takes about as long as missing it for one.
+    pub fn fetch(&self, space: &Space, rows: &[u32]) {
+        let mut firsts = [0.0; 32];
+        space.gather(rows, 0, &mut firsts);
+        let slots = rows
+            .iter()
+            .flat_map(|&row| [&self.distances, &self.least_cover].map(|slots| slots.get(row as usize)));
+        std::hint::black_box((firsts, slots.flatten().fold(0, |all, slot| all | slot.load(Relaxed))));
+    }
+
     /// Decides a row in f64. `candidates` are other rows that include all within its k-dist; where
     /// that is 0, any k of its copies will do. `exact` is scratch space.
     pub fn settle(

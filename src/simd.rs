@@ -57,6 +57,18 @@ pub(crate) trait Lane: SimdFloatElement + Pod + PartialOrd + Into<f64> + Send + 
     const INFINITE: Self;
 
     fn nearest(value: f64) -> Self;
+    #[inline(always)]
+    fn largest_of(values: &[Self; 32]) -> Self {
+        // By halves, so that it vectorises.
+        let mut values = *values;
+        for half in [16, 8, 4, 2, 1] {
+            for at in 0..half {
+                values[at] = if values[at + half] > values[at] { values[at + half] } else { values[at] };
+            }
+        }
+        values[0]
+    }
+
     /// Rounds down.
     fn at_most(value: f64) -> Self;
     /// Rounds up, but stays finite.

@@ -1,17 +1,21 @@
 //! One row's candidate nearest neighbours, ranked by kernel sums until f64 decides among the last few.
 
+use std::collections::BinaryHeap;
+
 use super::referee::Pairs;
-use crate::Result;
 use crate::index::Frame;
 use crate::nearest::{Neighbour, Neighbourhoods};
 use crate::space::Space;
+use crate::{Error, Result};
 
 #[derive(Default)]
 pub(super) struct Shortlist {
     /// Each candidate's row, under its kernel sum's bits, which are ordered as the sum is.
     entries: Vec<(u64, u32)>,
-    /// The length at which the list is next pruned.
-    capacity: usize,
+    /// The k least sums.
+    least: BinaryHeap<u64>,
+    /// How many entries were left by the last pruning.
+    kept: usize,
     row: u32,
 }
 
@@ -33,55 +37,62 @@ pub(super) enum Reach {
 }
 
 impl Shortlist {
-    pub fn start(&mut self, row: u32, k: usize) {
+    pub fn start(&mut self, row: u32) {
         self.entries.clear();
-        (self.row, self.capacity) = (row, k);
+        self.least.clear();
+        (self.row, self.kept) = (row, 0);
     }
 
     #[inline(always)]
-    pub fn push(&mut self, sum: f64, row: u32) {
+    pub fn push(&mut self, sum: f64, row: u32, k: usize) {
         self.entries.push((sum.to_bits(), row));
+        if self.least.len() < k {
+            self.least.push(sum.to_bits());
+        } else if let Some(mut greatest) = self.least.peek_mut() {
+            *greatest = sum.to_bits().min(*greatest);
+        }
     }
 
-    /// Drops the candidates that cannot be among the nearest, once enough have gathered to pay for it.
-    #[inline]
+    /// The kernel sum beyond which no candidate can be among the nearest.
+    #[inline(always)]
+    fn reach(&self, ranker: &Ranker) -> Option<f64> {
+        let kth = self.least.peek().filter(|_| self.least.len() == ranker.k);
+        kth.map(|&kth| ranker.frame.widen(f64::from_bits(kth)))
+    }
+
+    #[inline(always)]
     pub fn tighten(&mut self, ranker: &Ranker, pairs: &mut Pairs) -> Reach {
-        if self.entries.len() < self.capacity {
-            return Reach::Unchanged;
-        }
-        let k = ranker.k;
-        let reach = self.prune(ranker);
-        let surplus = self.entries.len() - k;
-        self.capacity = self.entries.len() + 1 + k / 2 + surplus;
-        if surplus > 0 && self.entries[k - 1].0 == 0 {
-            let is_copy = |entry: &&(u64, u32)| ranker.space.sum(self.row as usize, entry.1 as usize) == 0.0;
-            let copies: Vec<_> = self.entries.iter().filter(is_copy).take(k).copied().collect();
-            if copies.len() == k {
-                self.entries = copies;
-                return Reach::Nowhere;
-            }
-            pairs.unsure += surplus as u64;
+        let Some(reach) = self.reach(ranker) else { return Reach::Unchanged };
+        if self.entries.len() > 2 * self.kept.max(ranker.k) + 16 && self.prune(reach, ranker, pairs) {
+            return Reach::Nowhere;
         }
         Reach::Within(reach)
     }
 
-    fn prune(&mut self, ranker: &Ranker) -> f64 {
-        let (_, kth, _) = self.entries.select_nth_unstable_by_key(ranker.k - 1, |entry| entry.0);
-        let reach = ranker.frame.widen(f64::from_bits(kth.0));
+    /// Drops the candidates out of reach, and returns whether k copies of the row are left.
+    #[cold]
+    fn prune(&mut self, reach: f64, ranker: &Ranker, pairs: &mut Pairs) -> bool {
         self.entries.retain(|entry| entry.0 <= reach.to_bits());
-        reach
+        self.kept = self.entries.len();
+        if self.least.peek() != Some(&0) {
+            return false;
+        }
+        let is_copy = |entry: &&(u64, u32)| ranker.space.sum(self.row as usize, entry.1 as usize) == 0.0;
+        let copies: Vec<_> = self.entries.iter().filter(is_copy).take(ranker.k).copied().collect();
+        if copies.len() < ranker.k {
+            pairs.unsure += self.kept as u64;
+            return false;
+        }
+        self.entries = copies;
+        true
     }
 
     pub fn finish(&mut self, ranker: &mut Ranker, found: &Neighbourhoods, pairs: &mut Pairs) -> Result<()> {
-        if self.entries.len() < ranker.k {
-            // Only a sum that overflowed can have been left out.
-            return Err(crate::Error::RangeTooWide);
-        }
-        if self.entries.len() > ranker.k {
-            self.prune(ranker);
-        }
-        pairs.unsure += (self.entries.len() - ranker.k) as u64;
-        let candidates = self.entries.iter().map(|entry| entry.1);
-        found.settle(ranker.space, self.row as usize, candidates, &mut ranker.exact)
+        // Only sums that overflowed can leave the list short.
+        let reach = self.reach(ranker).ok_or(Error::RangeTooWide)?;
+        let candidates = self.entries.iter().filter(|entry| entry.0 <= reach.to_bits()).map(|entry| entry.1);
+        found.settle(ranker.space, self.row as usize, candidates, &mut ranker.exact)?;
+        pairs.unsure += (ranker.exact.len() - ranker.k) as u64;
+        Ok(())
     }
 }

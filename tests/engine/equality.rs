@@ -36,7 +36,7 @@ fn in_each_regime_at_a_size_that_uses_threads() {
     let regimes = [
         ("grid", blobs(rng, 20_000, 2)),
         ("k-d tree", blobs(rng, 9_000, 5)),
-        ("int8 screen", low_rank(rng, 3_000, 20, 100)),
+        ("int8 screen", blobs(rng, 1_500, 400)),
     ];
     for (method, points) in regimes {
         let case = Case::at_typical_eps(points.into(), Metric::Euclidean, 6, 6);
@@ -123,11 +123,12 @@ fn with_zero_rows_under_cosine() {
 
 #[test]
 fn when_too_many_pairs_wait_for_their_ends_to_become_core() {
-    let points = uniform(&mut Rng::with_seed(6), 3_600, 200);
-    let case = Case::at_typical_eps(points.into(), Metric::Euclidean, 1_900, 2_400);
+    let points = uniform(&mut Rng::with_seed(6), 2_500, 100);
+    let case = Case::at_typical_eps(points.into(), Metric::Euclidean, 160, 200);
     let expected = case.check("waiting");
     assert!(expected.count(Kind::Core) > 0 && expected.count(Kind::Border) > 0);
-    assert_eq!(case.run(cpu()).stats.method, "int8 screen");
+    let stats = case.run(cpu()).stats;
+    assert!(stats.method == "int8 screen" && stats.pair_tests > 2_500 * 2_500, "not three sweeps: {stats:?}");
 }
 
 #[test]

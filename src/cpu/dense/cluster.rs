@@ -85,7 +85,7 @@ impl DenseSearch<'_> {
         // it makes a pair wait that need not have.
         let others: Vec<AtomicU32> = zeroed(len)?;
         let is_core = |row: u32| others[row as usize].load(Relaxed) >= needed - 1;
-        let (kept, most_kept) = (AtomicUsize::new(0), 2 * len + (1 << 21));
+        let (kept, most_kept) = (AtomicUsize::new(0), (2 * len + (1 << 21)).min(64 * len));
         let waiting = self.sweep(Phase::Count, &self.order, |sweep, _| {
             let mut waiting = Vec::new();
             sweep.unjoined_pairs(

@@ -14,23 +14,23 @@ impl DenseSearch<'_> {
                 Ranker { space: self.referee.job.space, frame: self.frame, k: found.k(), exact: Vec::new() };
             let mut lists: Vec<(Shortlist, f64)> =
                 rows.iter().map(|_| (Shortlist::default(), f64::MAX)).collect();
-            lists.iter_mut().zip(rows).for_each(|((list, _), &row)| list.start(row, found.k()));
+            lists.iter_mut().zip(rows).for_each(|((list, _), &row)| list.start(row));
             sweep.run(self.panels_from(rows[0]), |sweep, query, start, hits| {
                 let row = sweep.queries[query].row;
                 let (list, reach) = &mut lists[(row - rows[0]) as usize];
                 for other in ones(hits).map(|at| (start + at) as u32).filter(|&other| other != row) {
                     let sum = f64::from(self.kernel_sum(row, other));
                     if sum <= *reach {
-                        list.push(sum, other);
+                        list.push(sum, other, ranker.k);
                     }
                 }
                 match list.tighten(&ranker, &mut sweep.pairs) {
-                    Reach::Unchanged => {}
-                    Reach::Within(sum) => {
+                    Reach::Within(sum) if sum < *reach => {
                         *reach = sum;
                         sweep.queries[query] = self.screen.query(row, self.frame.longest(sum.sqrt()));
                     }
                     Reach::Nowhere => return false,
+                    _ => {}
                 }
                 true
             })?;

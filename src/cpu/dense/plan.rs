@@ -35,10 +35,10 @@ impl Plan {
             lanes
         };
         let trial = lanes_of(TRIAL_ROWS.min(len / 16 + PANEL));
-        let length = match question {
-            Question::Nearest { k } => typical_reach(&trial, level, k as f64 / len as f64),
+        let lengths = match question {
+            Question::Nearest { k } => nearest_lengths(&trial, level, k as f64 / len as f64),
             Question::Cluster { limit } | Question::Count { limit } => {
-                f64::from(frame.band::<f32>(limit).outside).sqrt()
+                vec![f64::from(frame.band::<f32>(limit).outside).sqrt(); trial.nrows()]
             }
         };
         let is_symmetric = matches!(question, Question::Cluster { .. });
@@ -48,7 +48,7 @@ impl Plan {
         let try_with = |basis: Option<Basis>, setup: f64| {
             let encoding = Encoding::fit(trial.view(), basis, level);
             let passing =
-                passing_share(&Screen::new(trial.view(), &encoding, job.run)?, trial.nrows(), length);
+                passing_share(&Screen::new(trial.view(), &encoding, job.run)?, trial.nrows(), &lengths);
             // Where neighbours are plentiful, most are skipped as already joined.
             let retests = if is_symmetric { passing.min(0.02 + passing / 8.0) } else { passing };
             let a_pair = (encoding.words() + 2) as f64 * word + retests * (40.0 + dims as f64 / 4.0);
@@ -69,28 +69,25 @@ impl Plan {
     }
 }
 
-/// The share of pairs of different rows that a screen lets through.
-fn passing_share(screen: &Screen, len: usize, length: f64) -> f64 {
-    let queries: Vec<_> = (0..len as u32).map(|row| screen.query(row, length)).collect();
+/// The share of other rows that a screen lets through for the first few, each with its own length.
+fn passing_share(screen: &Screen, len: usize, lengths: &[f64]) -> f64 {
+    let queries: Vec<_> = (0..).zip(lengths).map(|(row, &length)| screen.query(row, length)).collect();
     let (mut hits, mut passed) = (Vec::new(), 0);
     for panel in 0..screen.panels() {
         screen.hits(&queries, panel, &mut hits);
         passed += hits.iter().map(|hit| hit.1.count_ones() as usize).sum::<usize>();
     }
-    passed.saturating_sub(len) as f64 / (len * len) as f64
+    passed.saturating_sub(lengths.len()) as f64 / (lengths.len() * len) as f64
 }
 
-/// A length on the generous side of the reach that a nearest-neighbour search works with, when it
-/// keeps `share` of all rows.
-fn typical_reach(trial: &Array2<f32>, level: Level, share: f64) -> f64 {
+/// For the first few rows, about the reach that a search works with when it keeps `share` of all rows.
+fn nearest_lengths(trial: &Array2<f32>, level: Level, share: f64) -> Vec<f64> {
     let row = |row| trial.row(row).to_slice().expect("rows are contiguous");
     let rank = ((share * trial.nrows() as f64) as usize + 1).min(trial.nrows() - 1);
-    let reaches = sample(trial.nrows(), 33).map(|from| {
+    let length = |from| {
         let mut sums: Vec<f32> =
             (0..trial.nrows()).map(|to| squared_distance(level, row(from), row(to))).collect();
-        *sums.select_nth_unstable_by(rank, f32::total_cmp).1
-    });
-    let mut reaches: Vec<f32> = reaches.collect();
-    reaches.sort_by(f32::total_cmp);
-    f64::from(reaches[reaches.len() / 2]).sqrt()
+        f64::from(*sums.select_nth_unstable_by(rank, f32::total_cmp).1).sqrt()
+    };
+    (0..trial.nrows().min(PANEL)).map(length).collect()
 }

@@ -6,12 +6,13 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 
 use crate::parallel;
 
-const ITERATIONS: usize = 3;
+const ITERATIONS: usize = 2;
 
-/// Nearly orthonormal axes, one a row, the most telling first.
+/// Nearly orthonormal axes, the most telling first.
 #[derive(Clone)]
 pub(super) struct Basis {
-    axes: Array2<f32>,
+    /// One a column, which is the layout that a matrix product packs fastest.
+    columns: Array2<f32>,
     stretch: f64,
 }
 
@@ -46,11 +47,11 @@ impl Basis {
         let entry_error = axes.ncols() as f64 * f64::from(f32::EPSILON);
         let gram = axes.dot(&axes.t()).mapv(|entry| f64::from(entry.abs()) + entry_error);
         let stretch = gram.sum_axis(Axis(1)).fold(0.0, |largest: f64, &sum| largest.max(sum)).sqrt();
-        Self { axes, stretch }
+        Self { columns: axes.t().as_standard_layout().into_owned(), stretch }
     }
 
     pub fn leading(&self, count: usize) -> Self {
-        Self { axes: self.axes.slice(s![..count, ..]).to_owned(), ..*self }
+        Self { columns: self.columns.slice(s![.., ..count]).to_owned(), ..*self }
     }
 
     /// No projected difference is longer than this times the difference.
@@ -59,14 +60,15 @@ impl Basis {
     }
 
     pub fn project(&self, rows: ArrayView2<f32>) -> Array2<f32> {
-        product(rows, self.axes.t())
+        rows.dot(&self.columns)
     }
 
     /// A bound on how far rounding moves the projection of any of these rows: each of its values is
     /// a dot product of d terms, within d·2^−24 of the product of the lengths, to first order.
     pub fn error(&self, rows: ArrayView2<f32>) -> f64 {
         let longest = rows.rows().into_iter().fold(0.0, |longest: f32, row| longest.max(row.dot(&row)));
-        let relative = self.axes.ncols() as f64 * f64::from(f32::EPSILON) * (self.axes.nrows() as f64).sqrt();
+        let relative =
+            self.columns.nrows() as f64 * f64::from(f32::EPSILON) * (self.columns.ncols() as f64).sqrt();
         // The constant covers underflow.
         relative * self.stretch * f64::from(longest).sqrt() + 1e-18
     }

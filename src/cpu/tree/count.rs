@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::TreeSearch;
+use super::link::Split;
 use super::trail::{Trail, Trails};
 use super::walk::{Visitor, Walker};
 use crate::Result;
@@ -18,27 +19,30 @@ use crate::simd::Lane;
 const FEW_NEEDED: u32 = 2 * LEAF as u32;
 
 impl<T: Lane> TreeSearch<'_, T> {
-    /// The core points by leaf, and the trail of the others where counting leaves one.
-    pub(super) fn find_cores(&self, density: Density) -> Result<(Vec<u32>, Option<Trails>)> {
+    /// Finds each leaf's core points and splits them into pieces. Returns the trail of the other
+    /// points, where counting leaves one.
+    pub(super) fn find_cores(&self, density: Density, splits: &mut [Split]) -> Result<Option<Trails>> {
         let shape = &self.tree.shape;
+        let weights = density.weights.map(|_| self.arrange_weights(density)).transpose()?;
         self.referee.job.run.begin(Phase::Count, shape.leaves())?;
-        if density.is_always_met() {
-            return Ok(((0..shape.leaves()).map(|leaf| shape.lanes(leaf)).collect(), None));
-        }
-        if density.weights.is_some() {
-            return Ok((self.weigh(density)?, None));
-        }
-        let mut cores = vec![0; shape.leaves()];
         let count = || Count { needed: density.count(), trail: Trail::default() };
-        let counters = self.each_leaf_with(&mut cores, count, |walker, count, leaf, cores| {
-            walker.start(leaf, shape.lanes(leaf));
-            walker.search_all(count)?;
-            *cores = shape.lanes(leaf) & !walker.alive;
+        let counters = self.each_leaf_with(splits, count, |walker, count, leaf, split| {
+            let lanes = shape.lanes(leaf);
+            walker.start(leaf, lanes);
+            count.leaf(walker, leaf, lanes);
+            let own_neighbours = walker.tile.inside;
+            if let Some(weights) = &weights {
+                split.set(leaf, weights.cores(walker, density, leaf)?, &own_neighbours);
+                count.trail = Trail::default();
+                return Ok(());
+            }
+            walker.search_others(count)?;
+            split.set(leaf, lanes & !walker.alive, &own_neighbours);
             let lonely = if walker.alive == 0 { 0 } else { self.kernel.short_of(&walker.tile.counts, 2) };
             count.trail.close(walker.alive & !lonely, count.needed <= FEW_NEEDED);
             Ok(())
         })?;
-        Ok((cores, Some(Trails(counters.into_iter().map(|count| count.trail).collect()))))
+        Ok(weights.is_none().then(|| Trails(counters.into_iter().map(|count| count.trail).collect())))
     }
 
     /// Every row's whole count.
@@ -56,35 +60,43 @@ impl<T: Lane> TreeSearch<'_, T> {
         Ok(counts.into_iter().map(AtomicU32::into_inner).collect())
     }
 
-    fn weigh(&self, density: Density) -> Result<Vec<u32>> {
-        let shape = &self.tree.shape;
-        let weights = self.map_leaves(|_, leaf| {
+    fn arrange_weights(&self, density: Density) -> Result<TreeWeights> {
+        let points = self.map_leaves(|_, leaf| {
             let weight = |lane| self.order.get(leaf * LEAF + lane).map_or(0.0, |&row| density.weight(row));
             Ok(std::array::from_fn::<f64, LEAF, _>(weight))
         })?;
-        let totals = self.map_leaves(|_, leaf| Ok(tally(&weights[leaf], u32::MAX)))?;
-        let totals = shape.summarise(totals, Tally::default(), |a, b| a + b);
-        self.referee.job.run.begin(Phase::Count, shape.leaves())?;
-        self.map_leaves(|walker, leaf| {
-            let mut weigh =
-                Weigh { density, weights: &weights, totals: &totals, tallies: [Tally::default(); LEAF] };
-            walker.start(leaf, shape.lanes(leaf));
-            walker.search_all(&mut weigh)?;
-            let mut cores = shape.lanes(leaf) & !walker.alive;
-            for lane in ones(walker.alive) {
-                let is_core = match density.verdict(weigh.tallies[lane]) {
-                    Some(verdict) => verdict,
-                    None => {
-                        let mut list = List(Vec::new());
-                        walker.start(leaf, 1 << lane);
-                        walker.search_all(&mut list)?;
-                        density.settle(&mut list.0)
-                    }
-                };
-                cores |= u32::from(is_core) << lane;
-            }
-            Ok(cores)
-        })
+        let totals = self.map_leaves(|_, leaf| Ok(tally(&points[leaf], u32::MAX)))?;
+        Ok(TreeWeights { points, totals: self.tree.shape.summarise(totals, Tally::default(), |a, b| a + b) })
+    }
+}
+
+struct TreeWeights {
+    /// By leaf and lane.
+    points: Vec<[f64; LEAF]>,
+    /// By node.
+    totals: Vec<Tally>,
+}
+
+impl TreeWeights {
+    fn cores<T: Lane>(&self, walker: &mut Walker<T>, density: Density, leaf: usize) -> Result<u32> {
+        let lanes = walker.search.tree.shape.lanes(leaf);
+        let mut weigh = Weigh { density, weights: self, tallies: [Tally::default(); LEAF] };
+        walker.start(leaf, lanes);
+        walker.search_all(&mut weigh)?;
+        let mut cores = lanes & !walker.alive;
+        for lane in ones(walker.alive) {
+            let is_core = match density.verdict(weigh.tallies[lane]) {
+                Some(verdict) => verdict,
+                None => {
+                    let mut list = List(Vec::new());
+                    walker.start(leaf, 1 << lane);
+                    walker.search_all(&mut list)?;
+                    density.settle(&mut list.0)
+                }
+            };
+            cores |= u32::from(is_core) << lane;
+        }
+        Ok(cores)
     }
 }
 
@@ -133,8 +145,7 @@ impl<T: Lane> Visitor<T> for Count {
 /// Adds up weights. A lane stops once it is surely core.
 struct Weigh<'a> {
     density: Density<'a>,
-    weights: &'a [[f64; LEAF]],
-    totals: &'a [Tally],
+    weights: &'a TreeWeights,
     tallies: [Tally; LEAF],
 }
 
@@ -150,13 +161,13 @@ impl Weigh<'_> {
 
 impl<T: Lane> Visitor<T> for Weigh<'_> {
     fn enter(&mut self, walker: &mut Walker<T>, node: Node, lanes: u32) -> u32 {
-        let (whole, total) = (walker.covering(node, lanes), self.totals[node.id]);
+        let (whole, total) = (walker.covering(node, lanes), self.weights.totals[node.id]);
         walker.alive &= !self.add(whole, |_| total);
         lanes & !whole
     }
 
     fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
-        let (near, weights) = (walker.compare_all(lanes, other), &self.weights[other]);
+        let (near, weights) = (walker.compare_all(lanes, other), &self.weights.points[other]);
         walker.alive &= !self.add(near, |lane| tally(weights, walker.tile.inside[lane]));
     }
 }

@@ -66,6 +66,10 @@ pub(super) trait Kernel<T>: Sync {
     /// The lanes whose count is below `needed`.
     fn short_of(&self, counts: &[u32; LEAF], needed: u32) -> u32;
 
+    /// Sets each lane's reach to its sum to the `k`-th nearest other point of its own leaf, which is
+    /// full. `k` is below [`LEAF`].
+    fn seed_reach(&self, probe: &mut Probe<T>, k: usize);
+
     /// Writes the sums from `lanes` to the points of `other`, and which are within reach. Returns the
     /// lanes that reach any.
     fn measure(
@@ -341,6 +345,25 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
                 unsure |= inside ^ not_outside;
             }
             Found { any_unsure: unsure != 0, ..found }
+        })
+    }
+
+    fn seed_reach(&self, probe: &mut Probe<T>, k: usize) {
+        vectorized!(self, {
+            let leaf = self.leaf(probe.leaf);
+            // Sums are symmetric, so each point's row of them is also every lane's next candidate.
+            let mut least = [[T::INFINITE; LEAF]; LEAF];
+            for lane in 0..LEAF {
+                let mut sums = self.to_points(leaf, lane, leaf);
+                for least in &mut least[..=k] {
+                    for (sum, least) in sums.iter_mut().zip(least.chunks_exact_mut(Self::WIDTH)) {
+                        let held = self.load(least, 0);
+                        held.min(*sum).store_slice(least);
+                        *sum = held.max(*sum);
+                    }
+                }
+            }
+            probe.reach = least[k];
         })
     }
 

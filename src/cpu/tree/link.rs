@@ -5,11 +5,14 @@
 //! time a far node is met it is usually one component that a single look-up can skip.
 
 use super::TreeSearch;
+use super::trail::Trails;
 use super::walk::{Visitor, Walker};
 use crate::Result;
 use crate::bits::{self, ones};
+use crate::density::Density;
 use crate::forest::Forest;
 use crate::index::{FAN, LEAF, Node};
+use crate::memory::zeroed;
 use crate::run::Phase;
 use crate::simd::Lane;
 
@@ -21,13 +24,52 @@ fn join_marks(a: u32, b: u32) -> u32 {
     if a == b || a.max(b) == NO_CORES { a.min(b) } else { MIXED }
 }
 
+/// One leaf's place in the core graph, while it is being filled in.
+pub(super) struct Split<'a> {
+    forest: &'a Forest,
+    leaf: &'a mut Leaf,
+    pieces: &'a mut [u32; LEAF],
+}
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+struct Leaf {
+    cores: u32,
+    /// Whether it has several pieces.
+    is_split: bool,
+}
+
+impl Split<'_> {
+    /// Finds the pieces from each lane's neighbours in the leaf, and hangs each core point under the
+    /// first of its piece.
+    #[inline]
+    pub fn set(&mut self, leaf: usize, cores: u32, neighbours: &[u32; LEAF]) {
+        let (start, mut rest, mut is_split) = ((leaf * LEAF) as u32, cores, false);
+        while rest != 0 {
+            let first = rest.trailing_zeros();
+            let (mut piece, mut expanded) = (neighbours[first as usize % LEAF] & cores, 1 << first);
+            while piece != expanded && piece != rest {
+                let newest = piece & !expanded;
+                expanded = piece;
+                piece = cores & ones(newest).fold(piece, |piece, lane| piece | neighbours[lane % LEAF]);
+            }
+            is_split |= piece != cores;
+            for lane in ones(piece) {
+                self.forest.attach(start + lane as u32, start + first);
+                if is_split {
+                    self.pieces[lane % LEAF] = piece;
+                }
+            }
+            rest &= !piece;
+        }
+        *self.leaf = Leaf { cores, is_split };
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Graph<'a> {
-    cores: &'a [u32],
+    leaves: &'a [Leaf],
     /// For each core point, the lanes of its piece. Not filled in for a leaf that is one piece.
     pieces: &'a [[u32; LEAF]],
-    /// By leaf, whether it has several pieces.
-    is_split: &'a [bool],
     forest: &'a Forest,
 }
 
@@ -38,7 +80,8 @@ impl Graph<'_> {
         std::iter::from_fn(move || {
             (lanes != 0).then(|| {
                 let lane = lanes.trailing_zeros() as usize % LEAF;
-                let piece = if self.is_split[leaf] { self.pieces[leaf][lane] } else { self.cores[leaf] };
+                let Leaf { cores, is_split } = self.leaves[leaf];
+                let piece = if is_split { self.pieces[leaf][lane] } else { cores };
                 lanes &= !piece;
                 ((leaf * LEAF) as u32 + piece.trailing_zeros(), piece)
             })
@@ -51,40 +94,43 @@ impl Graph<'_> {
         if earlier != MIXED {
             return if earlier == NO_CORES { NO_CORES } else { self.forest.find(earlier) };
         }
-        let mut roots = self.pieces(leaf, self.cores[leaf]).map(|(first, _)| self.forest.find(first));
+        let mut roots = self.pieces(leaf, self.leaves[leaf].cores).map(|(first, _)| self.forest.find(first));
         roots.next().map_or(NO_CORES, |root| if roots.all(|other| other == root) { root } else { MIXED })
     }
 }
 
 impl<T: Lane> TreeSearch<'_, T> {
-    pub(super) fn link(&self, cores: &[u32], forest: &Forest) -> Result<()> {
-        let shape = &self.tree.shape;
-        let run = self.referee.job.run;
-        run.begin(Phase::Link, shape.leaves() * (2 * shape.heights() + 1))?;
-        let mut pieces = run.spares.words.take(cores.len() * LEAF)?;
-        let mut is_split = vec![false; cores.len()];
-        let mut slots: Vec<_> = pieces.as_chunks_mut().0.iter_mut().zip(&mut is_split).collect();
-        self.each_leaf_with(
-            &mut slots,
-            || (),
-            |walker, (), leaf, (pieces, is_split)| {
-                **is_split = split(walker, leaf, cores[leaf], forest, pieces);
-                Ok(())
-            },
-        )?;
-        let graph = Graph { cores, pieces: pieces.as_chunks().0, is_split: &is_split, forest };
-        let mut marks = vec![MIXED; cores.len()];
+    /// Returns the core points, and the trail that counting left.
+    pub(super) fn count_and_link(
+        &self,
+        density: Density,
+        forest: &Forest,
+    ) -> Result<(Vec<u32>, Option<Trails>)> {
+        let (shape, run) = (&self.tree.shape, self.referee.job.run);
+        let (mut leaves, mut pieces) =
+            (zeroed(shape.leaves())?, run.spares.words.take(shape.leaves() * LEAF)?);
+        let splits = leaves.iter_mut().zip(pieces.as_chunks_mut().0).map(|(leaf, pieces)| Split {
+            forest,
+            leaf,
+            pieces,
+        });
+        let trails = self.find_cores(density, &mut splits.collect::<Vec<_>>())?;
+
+        run.begin(Phase::Link, 2 * shape.leaves() * shape.heights())?;
+        let graph = Graph { leaves: &leaves, pieces: pieces.as_chunks().0, forest };
+        let mut marks = Vec::with_capacity(shape.ids());
+        marks.resize(shape.leaves(), MIXED);
         for height in 0..shape.heights() {
             let remark = |_: &mut Walker<T>, (): &mut (), leaf, mark: &mut u32| {
                 *mark = graph.mark(leaf, *mark);
                 Ok(())
             };
-            self.each_leaf_with(&mut marks[..cores.len()], || (), remark)?;
+            self.each_leaf_with(&mut marks[..shape.leaves()], || (), remark)?;
             marks = shape.summarise(marks, NO_CORES, join_marks);
             self.meet_siblings(graph, &marks, height)?;
         }
         run.spares.words.keep(pieces);
-        Ok(())
+        Ok((leaves.iter().map(|leaf| leaf.cores).collect(), trails))
     }
 
     /// Links each leaf to the lower siblings of its ancestor at one height.
@@ -104,8 +150,8 @@ impl<T: Lane> TreeSearch<'_, T> {
                     *siblings = walker.wanted_nodes(&link(shape.node(1, *parent)), first, u32::MAX);
                 }
                 let chosen = *siblings & bits::lowest(slot);
-                if chosen != 0 && graph.cores[leaf] != 0 {
-                    walker.start(leaf, graph.cores[leaf]);
+                if chosen != 0 && graph.leaves[leaf].cores != 0 {
+                    walker.start(leaf, graph.leaves[leaf].cores);
                     walker.enclose_node(shape.node(0, leaf));
                     walker.visit_group(&mut link(shape.node(0, leaf)), first, chosen, walker.alive);
                 }
@@ -114,39 +160,6 @@ impl<T: Lane> TreeSearch<'_, T> {
         )?;
         Ok(())
     }
-}
-
-/// Finds a leaf's pieces, and hangs each point under the first of its piece. Returns whether there
-/// are several.
-fn split<T: Lane>(
-    walker: &mut Walker<T>,
-    leaf: usize,
-    cores: u32,
-    forest: &Forest,
-    pieces: &mut [u32; LEAF],
-) -> bool {
-    walker.start(leaf, cores);
-    walker.compare(cores, leaf, cores);
-    let (start, mut rest, mut is_split) = ((leaf * LEAF) as u32, cores, false);
-    while rest != 0 {
-        let first = rest.trailing_zeros();
-        let mut piece = walker.tile.inside[first as usize % LEAF];
-        let mut expanded = 1 << first;
-        while piece != expanded && piece != rest {
-            let newest = piece & !expanded;
-            expanded = piece;
-            piece = ones(newest).fold(piece, |piece, lane| piece | walker.tile.inside[lane % LEAF]);
-        }
-        is_split |= piece != cores;
-        for lane in ones(piece) {
-            forest.attach(start + lane as u32, start + first);
-            if is_split {
-                pieces[lane % LEAF] = piece;
-            }
-        }
-        rest &= !piece;
-    }
-    is_split
 }
 
 struct Link<'a> {
@@ -181,7 +194,7 @@ impl<T: Lane> Visitor<T> for Link<'_> {
     #[inline]
     fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
         let (graph, leaf) = (self.graph, walker.probe.leaf);
-        let found = walker.compare(lanes, other, graph.cores[other]);
+        let found = walker.compare(lanes, other, graph.leaves[other].cores);
         for (first, piece) in graph.pieces(leaf, found.lanes) {
             let reached = if found.lanes & !piece == 0 {
                 found.others

@@ -90,8 +90,7 @@ impl<T: Lane> Geometry for TreeSearch<'_, T> {
 
     fn link_cores(&mut self, density: Density, forest: &Forest) -> Result<Vec<u32>> {
         let cores: Vec<u32>;
-        (cores, self.trails) = self.find_cores(density)?;
-        self.link(&cores, forest)?;
+        (cores, self.trails) = self.count_and_link(density, forest)?;
         Ok(cores)
     }
 

@@ -18,6 +18,10 @@ impl<T: Lane> TreeSearch<'_, T> {
             &mut vec![(); leaves],
             || Nearest::new(self, found.k()),
             |walker, nearest, leaf, ()| {
+                found.fetch(
+                    self.referee.job.space,
+                    &self.order[self.tree.shape.positions(self.tree.shape.node(0, leaf))],
+                );
                 nearest.search(walker, leaf)?;
                 let mut lists = nearest.lists.iter_mut().take(self.order.len() - leaf * LEAF);
                 lists.try_for_each(|list| list.finish(&mut nearest.ranker, found, &mut walker.pairs))
@@ -43,10 +47,17 @@ impl<'a, T: Lane> Nearest<'a, T> {
 
     pub fn search(&mut self, walker: &mut Walker<T>, leaf: usize) -> Result<()> {
         for (list, &row) in self.lists.iter_mut().zip(&walker.search.order[leaf * LEAF..]) {
-            list.start(row, self.ranker.k);
+            list.start(row);
         }
         walker.start(leaf, walker.search.tree.shape.lanes(leaf));
-        (walker.probe.reach, walker.probe.widest) = ([T::LARGEST; LEAF], T::LARGEST);
+        walker.probe.reach =
+            std::array::from_fn(|lane| if walker.alive >> lane & 1 == 0 { T::zeroed() } else { T::LARGEST });
+        walker.probe.widest = T::LARGEST;
+        if self.ranker.k < LEAF && walker.alive == u32::MAX {
+            walker.search.kernel.seed_reach(&mut walker.probe, self.ranker.k);
+            walker.probe.reach =
+                walker.probe.reach.map(|sum| T::at_least(self.ranker.frame.widen(sum.into())));
+        }
         walker.search_all(self)
     }
 }
@@ -57,22 +68,22 @@ impl<T: Lane> Visitor<T> for Nearest<'_, T> {
         let reaching = search.kernel.measure(&walker.probe, lanes, other, &mut self.sums, &mut self.near);
         walker.pairs.tested += u64::from(lanes.count_ones()) * LEAF as u64;
         let (rows, present) = (&search.order[other * LEAF..], search.tree.shape.lanes(other));
-        let mut has_shrunk = false;
         for lane in ones(reaching) {
             let itself = u32::from(other == walker.probe.leaf) << lane;
             for at in ones(self.near[lane] & present & !itself) {
-                self.lists[lane].push(self.sums[lane][at].into(), rows[at]);
+                self.lists[lane].push(self.sums[lane][at].into(), rows[at], self.ranker.k);
             }
             match self.lists[lane].tighten(&self.ranker, &mut walker.pairs) {
-                Reach::Unchanged => continue,
+                Reach::Unchanged => {}
                 Reach::Within(sum) => walker.probe.reach[lane] = T::at_least(sum),
-                Reach::Nowhere => walker.alive &= !(1 << lane),
+                Reach::Nowhere => {
+                    walker.alive &= !(1 << lane);
+                    walker.probe.reach[lane] = T::zeroed();
+                }
             }
-            has_shrunk = true;
         }
-        if has_shrunk {
-            let reaches = ones(walker.alive).map(|lane| walker.probe.reach[lane]);
-            walker.probe.widest = reaches.fold(T::zeroed(), |a, b| if b > a { b } else { a });
+        if reaching != 0 {
+            walker.probe.widest = T::largest_of(&walker.probe.reach);
         }
     }
 }

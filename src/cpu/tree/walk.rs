@@ -55,13 +55,15 @@ impl<'s, T: Lane> Walker<'s, T> {
         self.tile.counts = [0; LEAF];
     }
 
-    /// Visits the probe's own leaf, then the siblings of each of its ancestors.
+    /// Visits the probe's own leaf, then the others.
     pub fn search_all(&mut self, visitor: &mut impl Visitor<T>) -> Result<()> {
+        self.retrace(visitor, &[Step { leaf: self.probe.leaf as u32, lanes: self.alive }])?;
+        self.search_others(visitor)
+    }
+
+    /// Visits the siblings of each of the probe's ancestors, lowest height first.
+    pub fn search_others(&mut self, visitor: &mut impl Visitor<T>) -> Result<()> {
         let shape = &self.search.tree.shape;
-        let own = shape.node(0, self.probe.leaf);
-        if visitor.may_want(own) {
-            self.descend(visitor, own, self.alive);
-        }
         let mut enclosed = 0;
         for height in 0..shape.heights() {
             if self.alive == 0 {
