@@ -1,3 +1,61 @@
-//! The `corescan` command.
+//! The `corescan` command. A run goes from `input` through `columns` and `load` to the library, and
+//! from there to `output`, `plot` and `report`.
 
-fn main() {}
+mod args;
+mod bench;
+mod cluster;
+mod columns;
+mod devices;
+mod eps;
+mod format;
+mod guess;
+mod input;
+mod load;
+mod output;
+mod plot;
+mod progress;
+mod report;
+mod scale;
+mod values;
+mod words;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+
+use crate::args::{Cli, Command};
+
+fn main() -> ExitCode {
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) if error.kind() == ErrorKind::ValueValidation => {
+            words::tell(error.to_string().lines().next().unwrap_or_default());
+            return ExitCode::from(2);
+        }
+        Err(error) => error.exit(),
+    };
+    match run(command) {
+        Err(error) if !output::is_closed_pipe(&error) => {
+            words::tell(&format!("error: {}", words::describe(&error)));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Cluster(args) => cluster::run(&args),
+        Command::Eps(args) => eps::run(&args),
+        Command::Devices(args) => devices::run(&args),
+        Command::Bench(args) => bench::run(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "corescan", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
+    }
+}

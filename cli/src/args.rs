@@ -1,0 +1,246 @@
+//! The command line. Input, output and run options are apart so that subcommands can share them.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Parser, Subcommand};
+use corescan::{Backend, Engine, EpsFinder, EpsRule, Metric};
+
+use crate::format::Format;
+use crate::scale::Scale;
+use crate::values::{self, Eps, one_of};
+
+const CLUSTER_EXAMPLES: &str = "\
+Examples:
+  corescan cluster points.csv --eps 0.5 -o labelled.csv
+  corescan cluster pings.parquet --lat lat --lon lon --eps 50m --group-by user -o out.parquet --summary places.geojson
+  corescan cluster scan.laz --eps 0.3 --min-samples 10 --min-cluster-size 50 -o out.laz --summary boxes.csv
+  corescan cluster vectors.npy --metric cosine --eps 0.2 -o labels.npy --summary groups.json
+  corescan cluster table.csv --columns a,b,c --scale standard --plot clusters.png";
+
+const EPS_EXAMPLES: &str = "\
+Examples:
+  corescan eps points.csv --plot k-dist.png
+  corescan eps vectors.npy --metric cosine --min-samples 10 --json";
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  corescan completions bash > ~/.local/share/bash-completion/completions/corescan
+  corescan completions fish > ~/.config/fish/completions/corescan.fish";
+
+/// Exact DBSCAN for large point sets, on any GPU or CPU
+#[derive(Parser)]
+#[command(name = "corescan", version, after_help = CLUSTER_EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Cluster a table, an array or a point cloud
+    #[command(after_help = CLUSTER_EXAMPLES)]
+    Cluster(ClusterArgs),
+    /// Find eps from the distances to each row's nearest neighbours
+    #[command(after_help = EPS_EXAMPLES)]
+    Eps(EpsArgs),
+    /// List the GPU adapters
+    Devices(crate::devices::DevicesArgs),
+    /// Time the GPU against the CPU, and check that their labels agree
+    Bench(crate::bench::BenchArgs),
+    /// Print a completion script for a shell
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct ClusterArgs {
+    /// The neighbourhood's radius: a number, a length such as 50m or 10km for latitude and longitude, or a
+    /// rule (auto, empirical, chebyshev)
+    #[arg(long, default_value = "auto", allow_hyphen_values = true)]
+    pub eps: Eps,
+    #[command(flatten)]
+    pub density: DensityArgs,
+    /// Count each row by its value in this column
+    #[arg(long, value_name = "COLUMN")]
+    pub weights: Option<String>,
+    /// Turn clusters of fewer rows into noise
+    #[arg(long, value_name = "N", value_parser = values::count, allow_negative_numbers = true)]
+    pub min_cluster_size: Option<usize>,
+    /// Check the result against the quadratic reference, or a sample of it if the input is large
+    #[arg(long)]
+    pub verify: bool,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct EpsArgs {
+    /// How eps follows from the k-dist values
+    #[arg(long, default_value = "auto", value_parser = one_of(EpsRule::ALL, EpsRule::name))]
+    pub rule: EpsRule,
+    #[command(flatten)]
+    pub density: DensityArgs,
+    /// Draw the sorted k-dist curves to a .png or .svg file
+    #[arg(long, value_name = "FILE")]
+    pub plot: Option<PathBuf>,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct DensityArgs {
+    /// The neighbours, itself included, that make a point core
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = values::count, allow_negative_numbers = true)]
+    pub min_samples: usize,
+    /// Find eps from the distance to the k-th nearest other row [default: min-samples - 1]
+    #[arg(long, value_parser = values::count, allow_negative_numbers = true)]
+    pub k: Option<usize>,
+    /// The share of rows that the chebyshev rule covers [default: 0.99]
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
+    pub coverage: Option<f64>,
+}
+
+impl DensityArgs {
+    pub fn finder(&self, rule: EpsRule) -> Result<EpsFinder> {
+        let finder = EpsFinder::new(rule, self.k.unwrap_or(EpsFinder::default_k(self.min_samples)))?;
+        let Some(coverage) = self.coverage else { return Ok(finder) };
+        ensure!(rule == EpsRule::Chebyshev, "--coverage applies only to the chebyshev rule");
+        Ok(finder.with_coverage(coverage)?)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub struct InputArgs {
+    /// CSV, TSV, Parquet, .npy, LAS, LAZ, PLY, PCD or KITTI .bin, gzipped or not; - is standard input
+    #[arg(help_heading = None::<&str>)]
+    pub input: PathBuf,
+    /// The coordinates: names, numbers from 0, or ranges such as a:z [default: x,y,z for a point cloud, else
+    /// the numeric columns]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub columns: Vec<String>,
+    /// The column of latitudes in degrees; implies haversine
+    #[arg(long, value_name = "COLUMN", requires = "lon", conflicts_with = "columns")]
+    pub lat: Option<String>,
+    /// The column of longitudes in degrees
+    #[arg(long, value_name = "COLUMN", requires = "lat")]
+    pub lon: Option<String>,
+    /// How distance is measured [default: euclidean]
+    #[arg(long, value_parser = one_of(Metric::ALL, Metric::name))]
+    pub metric: Option<Metric>,
+    /// Rescale the columns first: standard, minmax, or one factor a column such as 1,1,0.4
+    #[arg(long, value_name = "HOW")]
+    pub scale: Option<Scale>,
+    /// Treat each group of rows with equal values in these columns alone
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    pub group_by: Vec<String>,
+    /// Leave rows with a missing or infinite value unclustered, rather than stop
+    #[arg(long)]
+    pub skip_invalid: bool,
+    /// The input's format, if neither its contents nor its name show it
+    #[arg(long, hide_possible_values = true)]
+    pub format: Option<Format>,
+    #[command(flatten)]
+    pub text: TextArgs,
+}
+
+impl InputArgs {
+    /// The input, as messages name it.
+    pub fn name(&self) -> String {
+        if self.input.as_os_str() == "-" { "standard input".into() } else { self.input.display().to_string() }
+    }
+
+    /// The metric that the options ask for, if they agree.
+    pub fn metric(&self) -> Result<Metric> {
+        let metric =
+            self.metric.unwrap_or(if self.lat.is_some() { Metric::Haversine } else { Metric::Euclidean });
+        let is_spherical = values::is_spherical(metric);
+        ensure!(
+            is_spherical || self.lat.is_none(),
+            "--lat and --lon imply haversine, not {metric}; use --columns"
+        );
+        ensure!(
+            !is_spherical || self.scale.is_none(),
+            "--scale cannot be used with haversine, which needs true angles"
+        );
+        Ok(metric)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Text tables (worked out from the file unless given)")]
+pub struct TextArgs {
+    /// One character, tab, or space for runs of spaces
+    #[arg(long, value_name = "MARK", value_parser = values::delimiter)]
+    pub delimiter: Option<u8>,
+    /// The decimal mark: . or ,
+    #[arg(long, value_name = "MARK", value_parser = values::decimal_mark)]
+    pub decimal: Option<u8>,
+    /// The table starts with a line of column names
+    #[arg(long, conflicts_with = "no_header")]
+    pub header: bool,
+    /// The table starts with a row
+    #[arg(long)]
+    pub no_header: bool,
+    /// Pass over this many lines first
+    #[arg(long, value_name = "N")]
+    pub skip_lines: Option<usize>,
+}
+
+impl TextArgs {
+    pub fn is_given(&self) -> bool {
+        self.delimiter.or(self.decimal).is_some()
+            || self.header
+            || self.no_header
+            || self.skip_lines.is_some()
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// Write the rows and their clusters to .csv, .tsv (or either with .gz), .parquet, .las, .laz or .ply, or
+    /// the labels alone to .npy [default: CSV on standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Write each cluster's size, centre and box to .csv, .json or .geojson
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+    /// Draw the clusters to a .png or .svg file
+    #[arg(long, value_name = "FILE")]
+    pub plot: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct RunArgs {
+    /// Where to compute; every back end gives the same result
+    #[arg(long, default_value = "auto", value_parser = one_of(Backend::ALL, Backend::name))]
+    pub backend: Backend,
+    /// The number of threads [default: one a core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<usize>,
+    /// Print no progress and no summary of the run
+    #[arg(short, long)]
+    pub quiet: bool,
+    /// Print the run's summary as JSON: on standard output, or on standard error if the rows go there
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl RunArgs {
+    /// Starts the threads that read and write, and returns the engine.
+    pub fn start(&self) -> Result<Engine> {
+        let threads = self.threads.unwrap_or(0);
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+        ensure!(self.backend != Backend::Gpu || !corescan::devices().is_empty(), corescan::Error::NoAdapter);
+        Ok(Engine::new(self.backend).with_threads(threads))
+    }
+}

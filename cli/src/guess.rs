@@ -1,0 +1,94 @@
+//! Signs that a numeric column is not a plain coordinate.
+
+use std::collections::HashSet;
+
+use corescan::Points;
+
+/// The words of a name in lower case: "pickupLat", "pickup_lat" and "Pickup Lat." give the same.
+fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut before) = (String::new(), ' ');
+    for letter in name.chars() {
+        if letter.is_uppercase() && before.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if letter.is_alphabetic() { letter } else { ' ' });
+        before = letter;
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+fn has_word(name: &str, list: &[&str]) -> bool {
+    words(name).iter().any(|word| list.contains(&word.as_str()))
+}
+
+pub fn is_latitude(name: &str) -> bool {
+    has_word(name, &["lat"]) || name.to_lowercase().contains("latitud")
+}
+
+pub fn is_longitude(name: &str) -> bool {
+    has_word(name, &["lon", "lng", "long"]) || name.to_lowercase().contains("longitud")
+}
+
+pub fn is_axis(name: &str) -> bool {
+    ["x", "y", "z"].iter().any(|axis| name.eq_ignore_ascii_case(axis))
+}
+
+/// What a column looks like from its name, if not a coordinate.
+pub fn by_name(name: &str) -> Option<&'static str> {
+    const IDS: [&str; 15] = [
+        "id", "idx", "uid", "uuid", "fid", "gid", "oid", "objectid", "userid", "rowid", "key", "zip",
+        "zipcode", "code", "unnamed",
+    ];
+    // These also occur in the names of measurements, such as "refractive index" and "no of rooms".
+    const WHOLE_IDS: [&str; 9] =
+        ["index", "index level", "row", "row number", "no", "nr", "number", "user", "serial"];
+    const LABELS: [&str; 12] = [
+        "label",
+        "labels",
+        "class",
+        "classification",
+        "cluster",
+        "target",
+        "category",
+        "group",
+        "species",
+        "type",
+        "truth",
+        "outcome",
+    ];
+    let whole = words(name).join(" ");
+    if name.is_empty() || name == "#" || has_word(name, &IDS) || WHOLE_IDS.contains(&whole.as_str()) {
+        Some("an id")
+    } else if has_word(name, &LABELS) {
+        Some("a label")
+    } else if has_word(name, &["timestamp", "date", "datetime", "epoch"])
+        || ["time", "ts"].contains(&whole.as_str())
+    {
+        Some("a time stamp")
+    } else {
+        name.eq_ignore_ascii_case("weights").then_some("a column of weights")
+    }
+}
+
+/// What a column looks like from its values, beside the others.
+pub fn by_values(points: &Points, column: usize) -> Option<&'static str> {
+    let rows = points.rows();
+    let values = |column| (0..rows).map(move |row| points.get(row, column));
+    let is_whole = |column| values(column).all(|value| value.fract() == 0.0 || value.is_nan());
+    if points.columns() < 2 || rows < 8 || !is_whole(column) {
+        return None;
+    }
+    let others_have_fractions = || (0..points.columns()).all(|other| other == column || !is_whole(other));
+    let steps = || values(column).zip(values(column).skip(1)).map(|(before, after)| after - before);
+    if steps().all(|step| step == 1.0)
+        || rows >= 20 && steps().all(|step| step > 0.0) && others_have_fractions()
+    {
+        return Some("an id");
+    }
+    // Labelled data sets keep the label in the first or last column.
+    let (mut distinct, most) = (HashSet::new(), (rows / 10).min(100));
+    let has_few_values =
+        values(column).all(|value| !distinct.insert(value.to_bits()) || distinct.len() <= most);
+    let is_outer = points.columns() > 2 && (column == 0 || column == points.columns() - 1);
+    (is_outer && has_few_values && distinct.len() > 1 && others_have_fractions()).then_some("a label")
+}

@@ -1,0 +1,209 @@
+//! Cutting text into rows and cells.
+//!
+//! A line with no quote is one row, and its cells lie between its delimiters. csv-core parses the rest.
+
+use std::ops::Range;
+
+use anyhow::{Result, bail};
+use csv_core::{ReadFieldResult, ReaderBuilder};
+use memchr::{memchr, memchr2, memchr3};
+use rayon::prelude::*;
+
+/// As a delimiter, a space stands for any run of spaces and tabs.
+pub const SPACES: u8 = b' ';
+/// About this many bytes make a part.
+const PART_BYTES: usize = 4 << 20;
+
+pub struct Splitter {
+    delimiter: u8,
+    quoted: csv_core::Reader,
+    unquoted: Vec<u8>,
+}
+
+impl Splitter {
+    pub fn new(delimiter: u8) -> Self {
+        Self { delimiter, quoted: ReaderBuilder::new().delimiter(delimiter).build(), unquoted: Vec::new() }
+    }
+
+    /// Visits the cells of one row with their column numbers, and returns how many there are.
+    #[inline(always)]
+    pub fn cells(&mut self, row: &[u8], may_have_quotes: bool, mut visit: impl FnMut(usize, &[u8])) -> usize {
+        let mut count = 0;
+        let mut cell = |cell: &[u8]| {
+            visit(count, cell);
+            count += 1;
+        };
+        if may_have_quotes && memchr(b'"', row).is_some() {
+            self.parse_quoted(row, &mut |_, text| cell(text));
+        } else if self.delimiter == SPACES {
+            row.split(u8::is_ascii_whitespace).filter(|text| !text.is_empty()).for_each(cell);
+        } else {
+            let mut start = 0;
+            for_each_match(row, self.delimiter, |at| {
+                cell(&row[start..at]);
+                start = at + 1;
+            });
+            cell(&row[start..]);
+        }
+        count
+    }
+
+    pub fn owned_cells(&mut self, row: &[u8]) -> Vec<Vec<u8>> {
+        let mut cells = Vec::new();
+        self.cells(row, true, |_, cell| cells.push(cell.to_vec()));
+        cells
+    }
+
+    /// Visits each cell of the row that opens `text`, as typed and unquoted. Returns the row's length.
+    fn parse_quoted(&mut self, text: &[u8], visit: &mut dyn FnMut(&[u8], &[u8])) -> usize {
+        self.quoted.reset();
+        let (mut start, mut at, mut filled) = (0, 0, 0);
+        loop {
+            if at == start {
+                // Spaces between a delimiter and a quote do not stop the quote from opening the cell.
+                let is_padding = |&&byte: &&u8| byte == b' ' || byte == b'\t' && self.delimiter == SPACES;
+                let padding = text[at..].iter().take_while(is_padding).count();
+                match text.get(at + padding) {
+                    None | Some(b'\r' | b'\n') if self.delimiter == SPACES => return at + padding,
+                    next if next == Some(&b'"') || self.delimiter == SPACES => {
+                        (start, at) = (at + padding, at + padding)
+                    }
+                    _ => {}
+                }
+            }
+            let (result, read, written) = self.quoted.read_field(&text[at..], &mut self.unquoted[filled..]);
+            (at, filled) = (at + read, filled + written);
+            match result {
+                ReadFieldResult::InputEmpty => {}
+                ReadFieldResult::OutputFull => self.unquoted.resize(2 * filled + 256, 0),
+                ReadFieldResult::End => return at,
+                ReadFieldResult::Field { record_end } => {
+                    // What was last read is the delimiter or line end, unless the text has run out.
+                    let end = at - usize::from(read > 0);
+                    visit(&text[start..end], &self.unquoted[..filled]);
+                    if record_end {
+                        return end;
+                    }
+                    (start, filled) = (at, 0);
+                }
+            }
+        }
+    }
+
+    /// The next row at or after `at`, without its line end. Blank lines are passed over.
+    ///
+    /// A stray quote would swallow the rows after it, so the error is the place of one that does not close.
+    #[inline]
+    pub fn next_row(&mut self, text: &[u8], mut at: usize) -> Result<Option<Range<usize>>, usize> {
+        while at < text.len() {
+            let rest = &text[at..];
+            let mut length = memchr3(b'\n', b'\r', b'"', rest).unwrap_or(rest.len());
+            if rest.get(length) == Some(&b'"') {
+                let mut is_closed = true;
+                length = self.parse_quoted(rest, &mut |typed, cell| {
+                    let typed = typed.trim_ascii_end();
+                    is_closed &= !typed.starts_with(b"\"")
+                        || memchr2(b'\n', b'\r', cell).is_none() && typed[1..].contains(&b'"')
+                        || is_well_quoted(typed);
+                });
+                is_closed.then_some(()).ok_or(at)?;
+            }
+            let is_padding =
+                |&byte: &u8| byte == b' ' || byte == 0x1a || byte == b'\t' && self.delimiter != byte;
+            if !rest[..length].iter().all(is_padding) {
+                return Ok(Some(at..at + length));
+            }
+            at += length + 1;
+        }
+        Ok(None)
+    }
+}
+
+/// Whether a cell ends with its closing quote, and doubles every quote inside.
+fn is_well_quoted(typed: &[u8]) -> bool {
+    let inside = typed[1..].strip_suffix(b"\"");
+    inside.is_some_and(|inside| inside.split(|&byte| byte != b'"').all(|quotes| quotes.len() % 2 == 0))
+}
+
+/// Cells are too short to repay a call to memchr each, so this looks at 8 bytes at a time in place.
+#[inline(always)]
+fn for_each_match(text: &[u8], byte: u8, mut visit: impl FnMut(usize)) {
+    const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let (words, rest) = text.as_chunks::<8>();
+    for (index, &word) in words.iter().enumerate() {
+        let differences = u64::from_le_bytes(word) ^ u64::from_ne_bytes([byte; 8]);
+        let mut matches = !(((differences & LOW) + LOW) | differences | LOW);
+        while matches != 0 {
+            visit(8 * index + matches.trailing_zeros() as usize / 8);
+            matches &= matches - 1;
+        }
+    }
+    (text.len() - rest.len()..text.len()).filter(|&at| text[at] == byte).for_each(visit);
+}
+
+/// Consecutive rows.
+pub struct Part {
+    start: usize,
+    /// Each row's start and end, from `start`.
+    spans: Vec<[u32; 2]>,
+    pub has_quotes: bool,
+}
+
+impl Part {
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    pub fn span(&self, row: usize) -> Range<usize> {
+        self.start + self.spans[row][0] as usize..self.start + self.spans[row][1] as usize
+    }
+
+    pub fn pop(&mut self) {
+        self.spans.pop();
+    }
+
+    fn end(&self) -> usize {
+        self.start + self.spans.last().map_or(0, |span| span[1] as usize)
+    }
+
+    /// The rows that start in `range`, which itself starts between rows.
+    fn read(text: &[u8], range: Range<usize>, delimiter: u8) -> Result<Self, usize> {
+        let has_quotes = memchr(b'"', &text[range.clone()]).is_some();
+        let (mut splitter, mut spans, mut at) = (Splitter::new(delimiter), Vec::new(), range.start);
+        while at < range.end {
+            let Some(row) = splitter.next_row(text, at)?.filter(|row| row.start < range.end) else { break };
+            let end = u32::try_from(row.end - range.start).map_err(|_| row.start)?;
+            spans.push([(row.start - range.start) as u32, end]);
+            at = row.end + if text[row.end..].starts_with(b"\r\n") { 2 } else { 1 };
+        }
+        Ok(Self { start: range.start, spans, has_quotes })
+    }
+}
+
+/// Finds every row from `start` on, in parallel.
+pub fn parts(text: &[u8], start: usize, delimiter: u8) -> Result<Vec<Part>> {
+    let line_end = |at: usize| memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |length| at + length);
+    let inner = (start..text.len()).step_by(PART_BYTES).skip(1).map(line_end);
+    let cuts: Vec<usize> = [start].into_iter().chain(inner).chain([text.len()]).collect();
+    let guesses: Vec<_> =
+        cuts.par_windows(2).map(|cut| Part::read(text, cut[0]..cut[1], delimiter)).collect();
+    let (mut parts, mut end) = (Vec::new(), start);
+    for (guess, cut) in guesses.into_iter().zip(cuts.windows(2)) {
+        // A cut that fell inside a quoted cell shows up as a row running past it.
+        let part = if end <= cut[0] { guess } else { Part::read(text, end..cut[1].max(end), delimiter) };
+        match part {
+            Ok(part) => end = parts.push_mut(part).end(),
+            Err(at) => bail!(
+                "line {} opens a quote that is not closed; put the cell in quotes and double those inside it",
+                line_of(text, at)
+            ),
+        }
+    }
+    Ok(parts)
+}
+
+/// The number, from 1, of the line that holds a byte.
+pub fn line_of(text: &[u8], at: usize) -> usize {
+    let ends = memchr::memchr2_iter(b'\n', b'\r', &text[..at]);
+    1 + ends.filter(|&end| !text[end..].starts_with(b"\r\n")).count()
+}

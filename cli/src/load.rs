@@ -1,0 +1,187 @@
+//! From a table and a selection to what the library clusters.
+
+use anyhow::{Context, Result, anyhow, bail};
+use corescan::{Dataset, Engine, Error, Groups, Metric, Points};
+use rayon::prelude::*;
+
+use crate::args::InputArgs;
+use crate::columns::{self, Selection};
+use crate::input::Table;
+use crate::progress::Progress;
+use crate::words::counted;
+
+/// The rows that take part, which is all of them unless some were skipped as invalid.
+pub struct Loaded<'t> {
+    pub table: &'t dyn Table,
+    pub selection: Selection,
+    /// The coordinates as the input has them.
+    pub stored: Points<'t>,
+    pub scaled: Option<Points<'static>>,
+    weights: Option<Vec<f64>>,
+    pub groups: Option<Groups>,
+    /// One for each of `selection.keys`.
+    pub keys: Vec<Keys>,
+    /// The input row of each point, if any row was skipped.
+    pub kept: Option<Vec<usize>>,
+}
+
+/// A column of group keys.
+pub struct Keys {
+    texts: Vec<Vec<u8>>,
+    /// For each input row, its place in `texts`.
+    numbers: Vec<u32>,
+}
+
+/// Numbers texts in the order in which they first appear.
+#[derive(Default)]
+struct Numbering(foldhash::HashMap<Vec<u8>, u32>);
+
+impl Numbering {
+    fn number(&mut self, text: &[u8]) -> u32 {
+        let next = self.0.len() as u32;
+        self.0.get(text).copied().unwrap_or_else(|| *self.0.entry(text.to_vec()).or_insert(next))
+    }
+
+    fn into_texts(self) -> Vec<Vec<u8>> {
+        let mut texts = vec![Vec::new(); self.0.len()];
+        self.0.into_iter().for_each(|(text, number)| texts[number as usize] = text);
+        texts
+    }
+}
+
+impl Keys {
+    fn read(table: &dyn Table, column: usize) -> Result<Self> {
+        let read = |part| {
+            let (mut numbering, mut numbers) = (Numbering::default(), Vec::new());
+            table.texts(part, column, &mut |text| numbers.push(numbering.number(text)))?;
+            Ok(Self { texts: numbering.into_texts(), numbers })
+        };
+        let parts: Vec<Self> = (0..table.parts()).into_par_iter().map(read).collect::<Result<_>>()?;
+        let (mut numbering, mut numbers) = (Numbering::default(), Vec::with_capacity(table.rows()));
+        for part in parts {
+            let shared: Vec<u32> = part.texts.iter().map(|text| numbering.number(text)).collect();
+            numbers.extend(part.numbers.iter().map(|&number| shared[number as usize]));
+        }
+        Ok(Self { texts: numbering.into_texts(), numbers })
+    }
+
+    pub fn text(&self, input_row: usize) -> &[u8] {
+        &self.texts[self.numbers[input_row] as usize]
+    }
+
+    pub fn distinct(&self) -> &[Vec<u8>] {
+        &self.texts
+    }
+}
+
+/// The row and column of each value that is not finite, in order, but at most one a row.
+fn invalid_cells(points: &Points) -> Vec<(usize, usize)> {
+    fn search<T: Copy + Sync + Into<f64>>(values: Option<&[T]>, columns: usize) -> Vec<(usize, usize)> {
+        let (values, rows) =
+            (values.expect("a table's points are row-major"), (1usize << 16).div_ceil(columns));
+        let is_finite = |value: &T| (*value).into().is_finite();
+        let chunks = values.par_chunks(rows * columns).enumerate();
+        let spoilt =
+            chunks.filter(|(_, chunk)| !chunk.iter().fold(true, |all, value| all & is_finite(value)));
+        let cells = spoilt.flat_map_iter(|(index, chunk)| {
+            let first_invalid = |(row, values): (usize, &[T])| {
+                Some((row, values.iter().position(|value| !is_finite(value))?))
+            };
+            (index * rows..).zip(chunk.chunks(columns)).filter_map(first_invalid)
+        });
+        cells.collect()
+    }
+    match points {
+        Points::F32(matrix) => search(matrix.as_slice(), matrix.ncols().max(1)),
+        Points::F64(matrix) => search(matrix.as_slice(), matrix.ncols().max(1)),
+    }
+}
+
+impl<'t> Loaded<'t> {
+    pub fn new(table: &'t dyn Table, mut selection: Selection, args: &InputArgs) -> Result<Self> {
+        let mut stored = table.numbers(&selection.coordinates)?;
+        selection.check_values(table, &stored)?;
+        let weights = selection.weights.map(|column| table.numbers(&[column])).transpose()?;
+
+        let mut is_invalid = Vec::new();
+        let sources =
+            [(Some(&stored), &selection.coordinates[..]), (weights.as_ref(), selection.weights.as_slice())];
+        for (values, columns) in sources.into_iter().filter_map(|(values, columns)| Some((values?, columns)))
+        {
+            for (row, at) in invalid_cells(values) {
+                if !args.skip_invalid {
+                    let what = if values.get(row, at).is_nan() { "missing or NaN" } else { "infinite" };
+                    let place = table.locate_cell(row, columns[at]);
+                    bail!("{place} is {what}; add --skip-invalid to leave such rows unclustered");
+                }
+                is_invalid.resize(table.rows(), false);
+                is_invalid[row] = true;
+            }
+        }
+        let kept: Option<Vec<usize>> =
+            (!is_invalid.is_empty()).then(|| (0..table.rows()).filter(|&row| !is_invalid[row]).collect());
+        if let Some(kept) = &kept {
+            stored = stored.select(kept);
+            let skipped = counted(table.rows() - kept.len(), "row");
+            selection.notes.push(format!("left {skipped} with a missing or infinite value unclustered"));
+        }
+
+        let rows = || (0..stored.rows()).map(|point| kept.as_ref().map_or(point, |kept| kept[point]));
+        let weights = weights.map(|weights| rows().map(|row| weights.get(row, 0)).collect());
+        let keys = selection.keys.iter().map(|&column| Keys::read(table, column));
+        let keys: Vec<Keys> = keys.collect::<Result<_>>().context("--group-by")?;
+        let groups = keys.iter().fold(None, |outer: Option<Groups>, keys| {
+            let outer = |point| outer.as_ref().map_or(0, |outer| outer.group_of(point) as u32);
+            Some(Groups::new(rows().enumerate().map(|(point, row)| (outer(point), keys.numbers[row]))))
+        });
+        let scaled = args.scale.as_ref().map(|scale| scale.apply(&stored)).transpose()?;
+        Ok(Self { table, selection, stored, scaled, weights, groups, keys, kept })
+    }
+
+    pub fn metric(&self) -> Metric {
+        self.selection.metric
+    }
+
+    /// The coordinates that distances are measured in.
+    pub fn points(&self) -> Points<'_> {
+        self.scaled.as_ref().map_or(self.stored.view(), Points::view)
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        columns::names(self.table, &self.selection.coordinates)
+    }
+
+    pub fn input_row(&self, point: usize) -> usize {
+        self.kept.as_ref().map_or(point, |kept| kept[point])
+    }
+
+    pub fn dataset<'a>(&'a self, engine: &'a Engine, progress: &'a Progress) -> Result<Dataset<'a>> {
+        let mut dataset =
+            engine.dataset(self.points(), self.metric()).map_err(|error| self.explain(error))?;
+        if let Some(weights) = &self.weights {
+            dataset = dataset.with_weights(weights)?;
+        }
+        Ok(if progress.is_shown() { dataset.with_progress(|news| progress.update(news)) } else { dataset })
+    }
+
+    /// Restates an error about a point in the input's rows and column names.
+    fn explain(&self, error: Error) -> anyhow::Error {
+        let place =
+            |row, at: usize| self.table.locate_cell(self.input_row(row), self.selection.coordinates[at]);
+        match error {
+            Error::LatitudeOutOfRange { row, value, limit } => {
+                anyhow!(
+                    "{}: the latitude {value} is beyond ±{limit}; check that --lat and --lon name the right columns",
+                    place(row, 0)
+                )
+            }
+            Error::LongitudeOutOfRange { row, value, limit } => {
+                anyhow!("{}: the longitude {value} is beyond ±{limit}", place(row, 1))
+            }
+            Error::NotFinite { row, column, .. } => {
+                anyhow!("{} overflows when it is scaled", place(row, column))
+            }
+            error => error.into(),
+        }
+    }
+}

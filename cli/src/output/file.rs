@@ -1,0 +1,94 @@
+//! Files that appear whole or not at all.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, Once, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempPath;
+
+/// The temporary files that a signal must remove.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// A file under a temporary name. Dropping it leaves whatever had the real name as it was.
+pub struct OutputFile {
+    name: PathBuf,
+    /// The name with links followed.
+    pub target: PathBuf,
+    file: File,
+    /// None for a device or a named pipe, which cannot be replaced.
+    temporary: Option<TempPath>,
+}
+
+impl OutputFile {
+    pub fn create(path: &Path, input: &Path) -> Result<Self> {
+        Self::open(path, input).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    fn open(path: &Path, input: &Path) -> Result<Self> {
+        let (name, old) = (path.to_owned(), path.metadata().ok());
+        ensure!(
+            !old.as_ref().is_some_and(|old| old.is_dir()) && !name.to_string_lossy().ends_with('/'),
+            "it is a folder"
+        );
+        if is_device(path) {
+            return Ok(Self {
+                target: name.clone(),
+                name,
+                file: File::options().write(true).open(path)?,
+                temporary: None,
+            });
+        }
+        let target = path.canonicalize().or_else(|_| {
+            let path = std::path::absolute(path)?;
+            let (folder, name) = path.parent().zip(path.file_name()).context("it names no file")?;
+            anyhow::Ok(folder.canonicalize().context("its folder cannot be reached")?.join(name))
+        })?;
+        ensure!(input.canonicalize().ok().as_ref() != Some(&target), "it is the input; choose another name");
+        ensure!(!old.as_ref().is_some_and(|old| old.permissions().readonly()), "it is read-only");
+
+        static HANDLER: Once = Once::new();
+        HANDLER.call_once(|| {
+            // A signal that is ignored or handled already, as under nohup, is left as it is.
+            let _ = ctrlc::try_set_handler(remove_unfinished_and_exit);
+        });
+        let mut unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
+        // Made as any new file is, so that the umask sets its permissions.
+        let made = tempfile::Builder::new()
+            .prefix(".corescan-")
+            .suffix(".tmp")
+            .make_in(target.parent().unwrap_or(&target), |path| File::create_new(path));
+        let (file, temporary) = made?.into_parts();
+        unfinished.push(temporary.to_path_buf());
+        old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
+        Ok(Self { name, target, file, temporary: Some(temporary) })
+    }
+
+    pub fn fill(&mut self, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
+        let mut out = BufWriter::with_capacity(1 << 16, &self.file);
+        write(&mut out)
+            .and_then(|()| Ok(out.flush()?))
+            .with_context(|| format!("cannot write {}", self.name.display()))
+    }
+
+    /// Gives the file its real name.
+    pub fn commit(self) -> Result<()> {
+        drop(self.file);
+        let renamed = self.temporary.map_or(Ok(()), |temporary| temporary.persist(&self.target));
+        renamed.map_err(io::Error::from).with_context(|| format!("cannot write {}", self.name.display()))
+    }
+}
+
+/// Whether a path leads to something like /dev/null or a named pipe.
+pub fn is_device(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+fn remove_unfinished_and_exit() {
+    let unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
+    for path in unfinished.iter() {
+        let _ = std::fs::remove_file(path);
+    }
+    std::process::exit(130);
+}

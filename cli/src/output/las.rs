@@ -1,0 +1,135 @@
+//! LAS and LAZ: the input's points and records byte for byte, with the cluster as an extra-bytes attribute.
+
+use std::io::{Seek, Write};
+
+use anyhow::{Context, Result, ensure};
+use las::raw::Vlr;
+use las::raw::header::Evlr;
+use las::raw::vlr::RecordLength;
+use laz::{LazVlr, LazVlrBuilder, ParLasZipCompressor};
+
+use super::Labelled;
+use crate::input::las::{DESCRIPTOR, EXTRA_BYTES, LASZIP, LasFile, VlrKind, is_kind};
+
+/// The extra-bytes type of a signed 32-bit integer.
+const LONG: u8 = 6;
+/// Records that locate compressed chunks, and so are wrong once the points are written again.
+const STALE: [VlrKind; 4] = [LASZIP, ("copc", 1), ("copc", 1000), ("LAStools", 30)];
+/// Points are compressed this many at a time for each thread, which is two of LASzip's chunks.
+const POINTS_A_THREAD: usize = 100_000;
+
+pub fn check(file: &LasFile) -> Result<()> {
+    ensure!(
+        file.header.point_data_record_length <= u16::MAX - 4,
+        "its points have no room for another attribute"
+    );
+    Ok(())
+}
+
+fn padded<const N: usize>(text: &str) -> [u8; N] {
+    std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0))
+}
+
+fn descriptor(data_type: u8, options: u8, name: &str, description: &str) -> [u8; DESCRIPTOR] {
+    let mut bytes = [0; DESCRIPTOR];
+    (bytes[2], bytes[3]) = (data_type, options);
+    bytes[4..36].copy_from_slice(&padded::<32>(name));
+    bytes[160..].copy_from_slice(&padded::<32>(description));
+    bytes
+}
+
+fn new_record((user, record_id): VlrKind, description: &str, data: Vec<u8>) -> Vlr {
+    Vlr { user_id: padded(user), record_id, description: padded(description), data, ..Vlr::default() }
+}
+
+/// Writes a record with `more` after its data.
+fn write_record(vlr: &Vlr, more: &[u8], is_extended: bool, out: &mut impl Write) -> Result<()> {
+    let data = [&vlr.data, more].concat();
+    let length = match is_extended {
+        true => RecordLength::Evlr(data.len() as u64),
+        false => RecordLength::Vlr(data.len().try_into().context("it has too many extra attributes")?),
+    };
+    Ok(Vlr { record_length_after_header: length, data, ..*vlr }.write_to(out)?)
+}
+
+pub(super) fn write(
+    rows: &Labelled,
+    file: &LasFile,
+    compresses: bool,
+    out: &mut (impl Write + Seek + Send + Sync),
+) -> Result<()> {
+    let mut header = file.header.clone();
+    let format = header.point_data_record_format & 0x3f;
+    header.point_data_record_format = format | if compresses { 0x80 } else { 0 };
+    header.point_data_record_length += 4;
+    let extra = header.point_data_record_length - las::point::Format::new(format)?.len();
+    let laszip = LazVlrBuilder::default().with_point_format(format, extra)?.build();
+
+    // Readers find an attribute by adding up those before it, so bytes that nothing describes need an entry.
+    let mut described = Vec::new();
+    for at in 0..file.undescribed {
+        described.extend(descriptor(1, 0, &format!("undescribed_{at}"), ""));
+    }
+    described.extend(descriptor(LONG, 0, &rows.names[0], "-1 is noise, -2 is skipped"));
+    let is_current = |vlr: &&Vlr| !STALE.iter().any(|&kind| is_kind(vlr, kind));
+    let evlrs: Vec<&(u64, Vlr)> = file.evlrs.iter().filter(|(_, vlr)| is_current(&vlr)).collect();
+    let mut added = Vec::new();
+    if !file.vlrs.iter().chain(evlrs.iter().map(|(_, vlr)| vlr)).any(|vlr| is_kind(vlr, EXTRA_BYTES)) {
+        added.push(new_record(EXTRA_BYTES, "Extra bytes", Vec::new()));
+    }
+    if compresses {
+        laszip.write_to(&mut added.push_mut(new_record(LASZIP, LazVlr::DESCRIPTION, Vec::new())).data)?;
+    }
+    let mut more =
+        |vlr: &Vlr| if is_kind(vlr, EXTRA_BYTES) { std::mem::take(&mut described) } else { Vec::new() };
+
+    header.write_to(&mut *out)?;
+    header.number_of_variable_length_records = 0;
+    for vlr in file.vlrs.iter().filter(is_current).chain(&added) {
+        write_record(vlr, &more(vlr), false, out)?;
+        header.number_of_variable_length_records += 1;
+    }
+    out.write_all(&file.padding)?;
+    header.offset_to_point_data = out.stream_position()?.try_into()?;
+    if compresses {
+        let mut compressor = ParLasZipCompressor::new(&mut *out, laszip)?;
+        compressor.reserve_offset_to_chunk_table()?;
+        for_each_run(rows, file, |points| compressor.compress_many(points))?;
+        compressor.done()?;
+    } else {
+        for_each_run(rows, file, |points| out.write_all(points))?;
+    }
+
+    let start_of_first_evlr = out.seek(std::io::SeekFrom::End(0))?;
+    header.evlr =
+        (!evlrs.is_empty()).then_some(Evlr { start_of_first_evlr, number_of_evlrs: evlrs.len() as u32 });
+    for (old_position, vlr) in evlrs {
+        if file.header.start_of_waveform_data_packet_record == Some(*old_position) {
+            header.start_of_waveform_data_packet_record = Some(out.stream_position()?);
+        }
+        write_record(vlr, &more(vlr), true, out)?;
+    }
+    out.rewind()?;
+    Ok(header.write_to(out)?)
+}
+
+/// Hands over the points in order, each followed by its label.
+fn for_each_run(
+    rows: &Labelled,
+    file: &LasFile,
+    mut store: impl FnMut(&[u8]) -> std::io::Result<()>,
+) -> Result<()> {
+    let (stride, step) =
+        (file.header.point_data_record_length.into(), POINTS_A_THREAD * rayon::current_num_threads());
+    let (mut points, mut run) = (file.records.bytes.chunks_exact(stride), Vec::new());
+    for (index, labels) in rows.labels.chunks(step).enumerate() {
+        rows.progress.show("writing", (index * step) as f64 / rows.labels.len() as f64);
+        run.clear();
+        for (&label, point) in labels.iter().zip(&mut points) {
+            run.extend(point);
+            run.extend((label as i32).to_le_bytes());
+        }
+        store(&run)?;
+    }
+    Ok(())
+}

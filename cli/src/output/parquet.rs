@@ -1,0 +1,107 @@
+//! Parquet. The columns of a Parquet input are copied without being decoded.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use arrow_array::{ArrayRef, Int64Array, StringArray};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::Compression;
+use parquet::column::writer::ColumnCloseResult;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::Type;
+
+use super::Labelled;
+use crate::input::Input;
+
+/// Other programs' own copies of the schema, which would hide the new columns from them.
+const STALE_KEYS: [&str; 4] =
+    ["org.apache.spark.sql.parquet.row.metadata", "parquet.avro.schema", "avro.schema", "iceberg.schema"];
+
+pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()> {
+    let selection = &rows.loaded.selection;
+    let typed = rows.table().typed(&[&selection.coordinates, selection.weights.as_slice()].concat())?;
+    let source = if let Input::Parquet(source) = rows.input { Some(source) } else { None };
+    let added = rows.names.iter().zip([DataType::Int64, DataType::Utf8]);
+    let added: Vec<FieldRef> =
+        added.map(|(name, data_type)| Field::new(name, data_type, true).into()).collect();
+    let all = [&typed.schema.fields()[..], &added].concat();
+    let mut names = std::collections::HashSet::new();
+    let repeated = all.iter().map(|field| field.name()).find(|&name| !names.insert(name));
+    ensure!(
+        source.is_some() || repeated.is_none(),
+        "Parquet needs unique column names, but {repeated:?} is repeated"
+    );
+    let encoded = Arc::new(Schema::new(if source.is_some() { added } else { all.clone() }));
+
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true);
+    // Coordinates seldom repeat, so a dictionary would only cost time.
+    for field in encoded.fields().iter().filter(|field| field.data_type().is_floating()) {
+        properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+    }
+    let encoded_root = ArrowSchemaConverter::new().convert(&encoded)?.root_schema_ptr();
+    let mut root = encoded_root.clone();
+    if let Some(source) = source {
+        let file = source.metadata.metadata().file_metadata();
+        let fields = [file.schema().get_fields(), root.get_fields()].concat();
+        root = Type::group_type_builder(file.schema().name()).with_fields(fields).build()?.into();
+        let pairs = file.key_value_metadata().into_iter().flatten();
+        let kept = pairs.filter(|pair| !STALE_KEYS.contains(&pair.key.as_str())).cloned().collect();
+        properties = properties.set_key_value_metadata(Some(kept));
+    }
+    let mut properties = properties.build();
+    if properties
+        .key_value_metadata()
+        .is_some_and(|pairs| pairs.iter().any(|pair| pair.key == "ARROW:schema"))
+    {
+        let mut metadata = typed.schema.metadata().clone();
+        metadata.retain(|key, _| !STALE_KEYS.contains(&key.as_str()));
+        add_encoded_arrow_schema_to_metadata(&Schema::new_with_metadata(all, metadata), &mut properties);
+    }
+    let properties = Arc::new(properties);
+    // Column encoders come from a file writer, and this one has only the columns that need encoding.
+    let template = SerializedFileWriter::new(std::io::sink(), encoded_root, properties.clone())?;
+    let encoders = ArrowRowGroupWriterFactory::try_new(&template, encoded.clone())?;
+
+    let encode = |part: usize| -> Result<Vec<ArrowColumnChunk>> {
+        let mut arrays = if source.is_some() { Vec::new() } else { (typed.read)(part)? };
+        let verdicts = || rows.rows_of(part).map(|row| rows.verdict(row));
+        arrays.push(Arc::new(Int64Array::from_iter(verdicts().map(|verdict| Some(verdict?.0)))) as ArrayRef);
+        arrays.push(Arc::new(StringArray::from_iter(verdicts().map(|verdict| Some(verdict?.1.name())))));
+        let columns = encoders.create_column_writers(part)?.into_iter().zip(encoded.fields()).zip(&arrays);
+        let chunks = columns.map(|((mut encoder, field), array)| {
+            compute_leaves(field, array)?.iter().try_for_each(|leaf| encoder.write(leaf))?;
+            Ok(encoder.close()?)
+        });
+        chunks.collect()
+    };
+    let mut writer = SerializedFileWriter::new(out, root, properties)?;
+    rows.for_each_part(encode, |part, chunks| {
+        if rows.rows_of(part).is_empty() {
+            return Ok(());
+        }
+        let mut group = writer.next_row_group()?;
+        if let Some(source) = source {
+            for column in source.metadata.metadata().row_group(part).columns() {
+                let copied = ColumnCloseResult {
+                    bytes_written: column.compressed_size() as u64,
+                    rows_written: rows.rows_of(part).len() as u64,
+                    metadata: column.clone(),
+                    bloom_filter: None,
+                    column_index: None,
+                    offset_index: None,
+                };
+                group.append_column(&source.bytes, copied)?;
+            }
+        }
+        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
+        Ok(group.close().map(drop)?)
+    })?;
+    Ok(writer.close().map(drop)?)
+}

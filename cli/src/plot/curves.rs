@@ -1,0 +1,88 @@
+//! The sorted k-dist and k-dist′ curves, with eps marked.
+
+use corescan::{FoundEps, Metric};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+
+use super::{Drawn, FONT, Picture, Pixels, frame, tick};
+use crate::values::unit;
+use crate::words::rounded;
+
+/// A curve is drawn through this many of its points: about two a pixel.
+const POINTS: usize = 1500;
+
+pub struct Curves {
+    /// k-dist, then k-dist′: the percentage of rows, and the distance.
+    curves: [Vec<(f64, f64)>; 2],
+    eps: f64,
+    k: usize,
+    rule: &'static str,
+    unit: &'static str,
+}
+
+fn curve(values: &[f64]) -> Vec<(f64, f64)> {
+    // Distances are not negative, so they are ordered as their bits are.
+    let mut sorted: Vec<u64> = values.iter().map(|value| value.to_bits()).collect();
+    sorted.sort_unstable();
+    let (last, steps) = (sorted.len() - 1, sorted.len().min(POINTS) - 1);
+    let point = |rank: usize| (100.0 * rank as f64 / last as f64, f64::from_bits(sorted[rank]));
+    (0..=steps).map(|step| point(step * last / steps)).collect()
+}
+
+impl Curves {
+    pub fn new(found: &FoundEps, metric: Metric) -> Self {
+        let distances = &found.distances;
+        let curves = rayon::join(|| curve(&distances.k_dist), || curve(&distances.k_dist_prime)).into();
+        Self { curves, eps: found.eps, k: distances.k, rule: found.rule.name(), unit: unit(metric) }
+    }
+}
+
+impl Picture for Curves {
+    fn draw<B: DrawingBackend>(&self, canvas: &DrawingArea<B, Shift>) -> Drawn<Option<Pixels>, B> {
+        // A few far outliers would flatten the bend that matters, so the curves may leave the top.
+        let largest = self.curves[0].last().map_or(0.0, |point| point.1);
+        let top = (1.05 * largest.clamp(self.eps, 3.0 * self.eps)).clamp(1e-300, 1e300);
+        let k = self.k;
+        let mut chart = frame(canvas, &format!("Distance to neighbour {k}, sorted"))
+            .build_cartesian_2d(0.0..100.0, 0.0..top)?;
+        chart
+            .configure_mesh()
+            .max_light_lines(0)
+            .bold_line_style(BLACK.mix(0.08))
+            .label_style((FONT, 15))
+            .x_label_formatter(&tick)
+            .y_label_formatter(&tick)
+            .x_desc("rows (%)")
+            .y_desc(if self.unit.is_empty() {
+                "distance".into()
+            } else {
+                format!("distance ({})", self.unit)
+            })
+            .draw()?;
+        let eps = format!("eps = {}{} ({})", rounded(self.eps), self.unit, self.rule);
+        let lines = [
+            (format!("{k}-dist"), RGBColor(230, 140, 20), &self.curves[0][..]),
+            (format!("{k}-dist′"), RGBColor(30, 110, 200), &self.curves[1]),
+            (eps, RGBColor(60, 60, 60), &[(0.0, self.eps), (100.0, self.eps)]),
+        ];
+        for (name, colour, points) in lines {
+            let shown = points.len().min(points.partition_point(|point| point.1 <= top) + 1);
+            let mut points: Vec<(f64, f64)> = points[..shown].iter().map(|&(x, y)| (x, y.min(top))).collect();
+            // Thick lines get spikes where a segment is shorter than they are wide.
+            points.dedup_by(|a, b| {
+                let (a, b) = (chart.backend_coord(a), chart.backend_coord(b));
+                (a.0 - b.0).abs().max((a.1 - b.1).abs()) < 3
+            });
+            let style = colour.stroke_width(2);
+            let series = chart.draw_series(LineSeries::new(points, style))?;
+            series.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
+        }
+        let mut legend = chart.configure_series_labels();
+        legend
+            .position(SeriesLabelPosition::UpperLeft)
+            .label_font((FONT, 17))
+            .background_style(WHITE)
+            .draw()?;
+        Ok(None)
+    }
+}

@@ -1,0 +1,114 @@
+//! The points, coloured by cluster.
+
+use std::ops::Range;
+
+use corescan::{Clustering, Kind, NOISE};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+
+use super::projection::Projection;
+use super::{Drawn, FONT, Picture, Pixels, colour, frame, tick};
+use crate::load::Loaded;
+use crate::words::counted;
+
+/// Up to this many points are drawn as shapes. More become pixels, which bounds the time and the file.
+const MOST_SHAPES: usize = 4000;
+
+pub struct Scatter<'a> {
+    projection: Projection,
+    labels: &'a [i64],
+    title: String,
+}
+
+impl<'a> Scatter<'a> {
+    pub fn new(loaded: &Loaded, result: &'a Clustering) -> Self {
+        let mut projection = Projection::new(&loaded.points(), &loaded.names(), loaded.metric());
+        for axis in &mut projection.axes {
+            // XML cannot hold control characters.
+            *axis =
+                axis.replace(char::is_control, " ") + if loaded.scaled.is_some() { " (scaled)" } else { "" };
+        }
+        let (clusters, noise) =
+            (counted(result.cluster_count, "cluster"), counted(result.count(Kind::Noise), "noise point"));
+        Self { projection, labels: &result.labels, title: format!("{clusters}, {noise} in grey") }
+    }
+
+    /// The ranges of the axes, for a plotting area of this size.
+    fn ranges(&self, (width, height): (u32, u32)) -> [Range<f64>; 2] {
+        let [(x, mut across), (y, mut up)] = [0, 1].map(|axis| {
+            let values = self.projection.places.iter().map(|place| place[axis].clamp(-1e300, 1e300));
+            let (low, high) =
+                values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+            (low.midpoint(high), 0.53 * (high - low).max(0.0))
+        });
+        // Distances keep their proportions, unless that would leave only a sliver.
+        if let Some(aspect) = self.projection.aspect {
+            let shape = f64::from(width) / f64::from(height) / aspect;
+            if (0.05..20.0).contains(&(across / up / shape)) {
+                (across, up) = (across.max(up * shape), up.max(across / shape));
+            }
+        }
+        [(x, across), (y, up)].map(|(middle, reach)| {
+            let reach = if reach > 0.0 { reach } else { 1.0 }.max(middle.abs() * 1e-9).max(1e-300);
+            middle - reach..middle + reach
+        })
+    }
+
+    fn pixels(&self, [x, y]: &[Range<f64>; 2], (across, down): (Range<i32>, Range<i32>)) -> Pixels {
+        const EMPTY: i32 = NOISE as i32 - 1;
+        // The axes keep the pixels at the edge.
+        let (width, height) = (across.len().max(3) - 2, down.len().max(3) - 2);
+        let dot = if self.labels.len() < 30_000 { 3 } else { 1 + usize::from(self.labels.len() < 300_000) };
+        let mut shown = vec![EMPTY; width * height];
+        for (place, &label) in self.projection.places.iter().zip(self.labels) {
+            let start = |share: f64, length: usize| (share * (length + 1) as f64 - 0.5 * dot as f64) as usize;
+            let column = start((place[0] - x.start) / (x.end - x.start), width).min(width - 1);
+            let line = start((y.end - place[1]) / (y.end - y.start), height).min(height - 1);
+            for line in line..height.min(line + dot) {
+                for pixel in &mut shown[line * width..][column..width.min(column + dot)] {
+                    if label != NOISE || *pixel == EMPTY {
+                        *pixel = label as i32;
+                    }
+                }
+            }
+        }
+        let rgb = shown.into_iter().map(|label| if label == EMPTY { [255; 3] } else { colour(label.into()) });
+        Pixels { corner: (across.start as usize + 1, down.start as usize + 1), width, rgb: rgb.collect() }
+    }
+}
+
+impl Picture for Scatter<'_> {
+    fn draw<B: DrawingBackend>(&self, canvas: &DrawingArea<B, Shift>) -> Drawn<Option<Pixels>, B> {
+        // The title and labels take about this much of the canvas.
+        let ranges = self.ranges((super::SIZE.0 - 136, super::SIZE.1 - 112));
+        let mut chart =
+            frame(canvas, &self.title).build_cartesian_2d(ranges[0].clone(), ranges[1].clone())?;
+        chart
+            .configure_mesh()
+            .disable_mesh()
+            .label_style((FONT, 15))
+            .x_labels(8)
+            .x_label_formatter(&tick)
+            .y_label_formatter(&tick)
+            .x_desc(&self.projection.axes[0])
+            .y_desc(&self.projection.axes[1])
+            .draw()?;
+        if self.labels.len() > MOST_SHAPES {
+            return Ok(Some(self.pixels(&ranges, chart.plotting_area().get_pixel_range())));
+        }
+        let radius = if self.labels.len() < 500 { 3 } else { 2 };
+        for is_noise in [true, false] {
+            let points = self
+                .projection
+                .places
+                .iter()
+                .zip(self.labels)
+                .filter(|&(_, &label)| (label == NOISE) == is_noise);
+            chart.draw_series(points.map(|(&place, &label)| {
+                let [red, green, blue] = colour(label);
+                Circle::new(place.into(), radius, RGBColor(red, green, blue).filled())
+            }))?;
+        }
+        Ok(None)
+    }
+}

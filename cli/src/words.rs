@@ -1,0 +1,78 @@
+//! Wording that messages share.
+
+use std::io::Write;
+use std::time::Duration;
+
+/// Writes a line to standard error, which may be closed.
+pub fn tell(message: &str) {
+    let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+/// An error and its causes on one line, then any command that it suggests.
+pub fn describe(error: &anyhow::Error) -> String {
+    let mut causes: Vec<String> = Vec::new();
+    for cause in error.chain().map(|cause| cause.to_string().replace("\n\t", " ")) {
+        // Some libraries repeat the cause in their own message.
+        if !causes.last().is_some_and(|outer| outer.ends_with(&cause)) {
+            causes.push(cause);
+        }
+    }
+    causes.join(": ")
+}
+
+/// "1 row", "12,000 rows".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(count as u64), if count == 1 { "" } else { "s" })
+}
+
+/// "a, b, c", with the middle left out of a long list.
+pub fn listed(names: &[impl AsRef<str>]) -> String {
+    let names: Vec<String> = names.iter().map(|name| name.as_ref().replace(char::is_control, " ")).collect();
+    match &names[..] {
+        [.., last] if names.len() > 24 => {
+            format!("{}, ..., {last} ({} in all)", names[..3].join(", "), names.len())
+        }
+        _ => names.join(", "),
+    }
+}
+
+pub fn duration(time: Duration) -> String {
+    match time.as_secs_f64() {
+        seconds if seconds < 1.0 => format!("{:.1} ms", seconds * 1e3),
+        seconds => format!("{seconds:.2} s"),
+    }
+}
+
+/// A number with every digit that it needs, and an exponent where that is shorter.
+pub fn exact(value: f64) -> String {
+    let text = format!("{value:?}");
+    text.strip_suffix(".0").unwrap_or(&text).to_owned()
+}
+
+/// A number to 3 significant digits.
+pub fn rounded(value: f64) -> String {
+    exact(format!("{value:.2e}").parse().unwrap_or(value))
+}
+
+/// The command as it was typed, without the options in `remove` and with the words in `add`, on a line of
+/// its own.
+pub fn command_with(remove: &[&str], add: &[&str]) -> String {
+    let mut typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let mut words = vec!["corescan".to_owned()];
+    while let Some(word) = typed.next() {
+        if remove.contains(&word.as_str()) {
+            typed.next();
+        } else if !word.split_once('=').is_some_and(|(option, _)| remove.contains(&option)) {
+            words.push(word);
+        }
+    }
+    let is_plain = |word: &str| {
+        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.,:/=".contains(c))
+    };
+    let quote = |word: &str| match shlex::try_quote(word) {
+        Ok(quoted) if !is_plain(word) => quoted.into_owned(),
+        _ => word.to_owned(),
+    };
+    let words: Vec<String> = words.iter().map(String::as_str).chain(add.iter().copied()).map(quote).collect();
+    format!("\n  {}", words.join(" "))
+}
