@@ -124,18 +124,19 @@ fn number(order: &[u32], cores: &[u32], forest: &Forest, spares: &Spares) -> Res
     parallel::for_each(clusters.chunks_mut(4 * STRIDE), |part| part.fill(0));
     let clusters = Clusters(shared(clusters));
     let parts = || ranges(cores.len(), STRIDE / 32);
-    let core_positions = |word: usize| ones(cores[word]).map(move |bit| word * 32 + bit);
 
     // Until its number is known, a root's slot holds the lowest row of its component.
     let roots = parallel::map(parts(), |words| {
         let mut roots = Vec::new();
-        words.flat_map(core_positions).for_each(|position| {
-            let root = forest.find(position as u32) as usize;
-            clusters.offer(root, order[position]);
-            if root == position {
-                roots.push(position as u32);
+        for word in words {
+            for position in ones(cores[word]).map(|bit| word * 32 + bit) {
+                let root = forest.find(position as u32) as usize;
+                clusters.offer(root, order[position]);
+                if root == position {
+                    roots.push(position as u32);
+                }
             }
-        });
+        }
         roots
     });
     let first_rows: Vec<AtomicU32> = zeroed(cores.len())?;
@@ -159,9 +160,11 @@ fn number(order: &[u32], cores: &[u32], forest: &Forest, spares: &Spares) -> Res
         }
     });
     parallel::for_each(parts(), |words| {
-        words.flat_map(core_positions).for_each(|position| {
-            clusters.set(position, clusters.get(forest.find(position as u32) as usize));
-        });
+        for word in words {
+            for position in ones(cores[word]).map(|bit| word * 32 + bit) {
+                clusters.set(position, clusters.get(forest.find(position as u32) as usize));
+            }
+        }
     });
     Ok((clusters, count as usize))
 }

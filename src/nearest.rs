@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use ndarray::Array2;
 
 use crate::duplicates::equal_rows;
-use crate::memory::zeroed;
+use crate::memory::{prefetch, zeroed};
 use crate::space::Space;
 use crate::{Result, Stats};
 
@@ -67,15 +67,12 @@ impl Neighbourhoods {
         self.k
     }
 
-    /// Brings what [`Self::settle`] needs for these rows into the cache. Missing it for all of them at
-    /// once takes about as long as missing it for one.
-    pub fn fetch(&self, space: &Space, rows: &[u32]) {
-        let mut firsts = [0.0; 32];
-        space.gather(rows, 0, &mut firsts);
-        let slots = rows
-            .iter()
-            .flat_map(|&row| [&self.distances, &self.least_cover].map(|slots| slots.get(row as usize)));
-        std::hint::black_box((firsts, slots.flatten().fold(0, |all, slot| all | slot.load(Relaxed))));
+    /// Starts to bring what [`Self::settle`] needs for these rows into the cache.
+    pub fn prefetch(&self, space: &Space, rows: &[u32]) {
+        space.prefetch(rows);
+        for slots in [&self.distances, &self.least_cover] {
+            rows.iter().filter_map(|&row| slots.get(row as usize)).for_each(prefetch);
+        }
     }
 
     /// Decides a row in f64. `candidates` are other rows that include all within its k-dist; where

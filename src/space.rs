@@ -7,7 +7,7 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 
 use ndarray::Array2;
 
-use crate::memory::zeroed;
+use crate::memory::{prefetch, zeroed};
 use crate::metric::{Metric, Norm};
 use crate::parallel::{self, STRIDE};
 use crate::points::{Points, Value, flat, with_matrix};
@@ -189,6 +189,15 @@ impl<'a> Space<'a> {
 
     pub fn is_zero_row(&self, row: usize) -> bool {
         self.has_zero_rows && self.lengths[row].is_zero()
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, rows: &[u32]) {
+        let columns = self.points.columns();
+        with_matrix!(&self.points, matrix => {
+            let values = flat(matrix);
+            rows.iter().for_each(|&row| prefetch(&values[row as usize * columns]));
+        });
     }
 
     /// Writes coordinate `axis` of `rows[i]` to `out[i]`.

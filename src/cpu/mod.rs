@@ -67,8 +67,8 @@ impl Cpu {
             let referee = Referee::new(job, true);
             let result = if let Some(plan) = self.dense_plan(job, &frame, question)? {
                 name("int8 screen");
-                let lanes = dense::lanes(job.space, &frame, level)?;
-                ask(&mut DenseSearch::new(&referee, &frame, &lanes, &plan, level, limit)?)
+
+                ask(&mut DenseSearch::new(&referee, &frame, &plan, level, limit)?)
             } else {
                 name(if job.is_gridded() { "grid" } else { "k-d tree" });
                 ask(&mut TreeSearch::new(&referee, &*job.narrow_tree(level)?, level, limit)?)
@@ -92,7 +92,7 @@ impl Cpu {
         let building = if job.has_spatial_order() { 0.0 } else { len as f64 * (300.0 + 16.0 * dims as f64) };
         let a_pair = (dims + 4) as f64 * dense::cycles_a_word(self.level).sqrt() / 2.0;
         let affordable = (plan.cycles - building) / a_pair / (len as f64 * len as f64);
-        if affordable <= 0.0
+        if building > plan.cycles / 2.0
             || (building > plan.cycles / 32.0 && self.foreseen_share(job, question)? > affordable)
         {
             return Ok(Some(plan));

@@ -18,7 +18,7 @@ use crate::search::Job;
 /// Rows are keyed this many at a time, so that the coordinates stay in the first cache.
 const BATCH: usize = 512;
 /// A run this short lies within a leaf or two, so its order hardly matters.
-const SHORT_RUN: usize = 8;
+const SHORT_RUN: usize = 12;
 /// The most rows that one thread sorts alone.
 const LARGEST_BUCKET: usize = 1 << 17;
 /// Grids within grids reach f64's precision well before this.
@@ -113,8 +113,8 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
         let last_cell = f64::from((1 << Curve::<DIMS>::LEVELS) - 1);
         let curve = Curve::<DIMS>::new();
         let mut values = [0.0; BATCH];
-        for (rows, keys) in rows.chunks(BATCH).zip(keys.chunks_mut(BATCH)) {
-            let mut codes = [0; BATCH];
+        for (rows, codes) in rows.chunks(BATCH).zip(keys.chunks_mut(BATCH)) {
+            codes.fill(0);
             for axis in 0..DIMS {
                 self.job.space.gather(rows, axis, &mut values);
                 for (code, value) in codes.iter_mut().zip(&values[..rows.len()]) {
@@ -122,7 +122,7 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
                     *code |= Curve::<DIMS>::code(axis, (cell + TO_INTEGER).to_bits() as u32);
                 }
             }
-            keys.iter_mut().zip(&codes).for_each(|(key, &code)| *key = curve.key(code));
+            codes.iter_mut().for_each(|code| *code = curve.key(*code));
         }
     }
 
@@ -197,7 +197,7 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
             rows.iter_mut().zip(&*entries).for_each(|(row, &entry)| *row = entry as u32);
             return if rows.len() > LEAF { self.sort(rows) } else { Ok(()) };
         }
-        let digit_bits = entries.len().ilog2().min(12).min(bits);
+        let digit_bits = (entries.len().ilog2() - 1).min(12).min(bits);
         let bits = bits - digit_bits;
         let digit = |entry: Entry| (entry >> (32 + bits)) as usize & ((1 << digit_bits) - 1);
         let base = stack.len();

@@ -77,8 +77,15 @@ fn widest_axis(space: &Space, rows: &[u32], scratch: &mut Vec<f64>) -> Cut {
     let (first, rest) = scratch.split_at_mut(dims);
     let (point, rest) = rest.split_at_mut(dims);
     let (sums, squares) = rest.split_at_mut(dims);
-    // Measuring from one of the points keeps the squares from cancelling far from the origin.
-    space.coordinates(rows[rows.len() / 2] as usize, first);
+    // Measuring from among the points keeps the squares from cancelling far from the origin.
+    // The median of three, since one might be a far outlier.
+    for (part, out) in [&mut *first, &mut *sums, &mut *squares].into_iter().enumerate() {
+        space.coordinates(rows[rows.len() * (part + 1) / 4] as usize, out);
+    }
+    for ((first, second), third) in first.iter_mut().zip(&mut *sums).zip(&mut *squares) {
+        *first = first.clamp(second.min(*third), second.max(*third));
+        (*second, *third) = (0.0, 0.0);
+    }
     let picked = sample(rows.len(), (rows.len() / 8).clamp(24, 256));
     let count = picked.len() as f64;
     for at in picked {

@@ -172,6 +172,7 @@ fn fill_group<S: Simd, T: Lane>(
     // so that they stay cached from axis to axis.
     let batch = if dims <= 16 { FAN * LEAF } else { LEAF };
     for (part, rows) in rows.chunks(batch).enumerate() {
+        job.space.prefetch(rows);
         let values = &mut values[..rows.len().next_multiple_of(LEAF)];
         for (axis, [lows, highs]) in boxes.iter_mut().enumerate() {
             job.space.gather(rows, axis, values);

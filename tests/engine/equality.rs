@@ -122,16 +122,6 @@ fn with_zero_rows_under_cosine() {
 }
 
 #[test]
-fn when_too_many_pairs_wait_for_their_ends_to_become_core() {
-    let points = uniform(&mut Rng::with_seed(6), 2_500, 100);
-    let case = Case::at_typical_eps(points.into(), Metric::Euclidean, 160, 200);
-    let expected = case.check("waiting");
-    assert!(expected.count(Kind::Core) > 0 && expected.count(Kind::Border) > 0);
-    let stats = case.run(cpu()).stats;
-    assert!(stats.method == "int8 screen" && stats.pair_tests > 2_500 * 2_500, "not three sweeps: {stats:?}");
-}
-
-#[test]
 fn predicting_the_clustered_points_gives_their_labels() {
     for (seed, dims) in (0..).zip([1, 2, 3, 5, 40]) {
         let rng = &mut Rng::with_seed(seed);

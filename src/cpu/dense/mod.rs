@@ -7,6 +7,8 @@ mod nearest;
 mod plan;
 mod principal;
 mod screen;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
@@ -32,9 +34,7 @@ pub(super) struct DenseSearch<'a> {
     frame: &'a Frame,
     level: Level,
     order: Vec<u32>,
-    /// By row, each filled up with zeros to `stride`.
-    lanes: &'a [f32],
-    stride: usize,
+    lanes: Lanes,
     screen: Screen,
     /// The largest exact sum between neighbours.
     limit: f64,
@@ -45,51 +45,50 @@ pub(super) struct DenseSearch<'a> {
 
 const VECTOR: usize = 16;
 
-/// Every row's lanes, for [`DenseSearch::new`].
-pub(super) fn lanes(space: &Space, frame: &Frame, level: Level) -> Result<Aligned<f32>> {
-    let stride = space.dims().next_multiple_of(VECTOR);
-    let mut lanes = Aligned::zeroed(space.len() * stride)?;
-    let task = (4 * parallel::STRIDE).div_ceil(stride);
-    parallel::for_each(
-        parallel::ranges(space.len(), task).zip(lanes.chunks_mut(task * stride)),
-        |(rows, out)| {
-            place_rows(space, frame, level, rows, out);
-        },
-    );
-    Ok(lanes)
+/// Some rows' lanes, each filled up with zeros to a whole number of vectors.
+struct Lanes {
+    values: Aligned<f32>,
+    stride: usize,
+    dims: usize,
 }
 
-/// Writes the lanes of each row to the start of its equal share of `out`.
-fn place_rows(
-    space: &Space,
-    frame: &Frame,
-    level: Level,
-    rows: impl ExactSizeIterator<Item = usize>,
-    out: &mut [f32],
-) {
-    let mut point = vec![0.0; space.dims()];
-    let stride = out.len() / rows.len();
-    dispatch!(level, _ => for (row, out) in rows.zip(out.chunks_mut(stride)) {
-        space.coordinates(row, &mut point);
-        frame.place_point(&point, out);
-    });
-}
-
-#[inline]
-fn squared_distance(level: Level, a: &[f32], b: &[f32]) -> f32 {
-    #[inline(always)]
-    fn with<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
-        let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<VECTOR>(), b.as_chunks::<VECTOR>());
-        // Two sums in turn, so that each addition need not wait for the last.
-        let mut sums = [f32x16::splat(simd, 0.0); 2];
-        for (a, b) in a.iter().zip(b) {
-            let difference = f32x16::load_array_ref(simd, a) - f32x16::load_array_ref(simd, b);
-            sums = [sums[1], difference.mul_add(difference, sums[0])];
-        }
-        let rest: f32 = a_rest.iter().zip(b_rest).map(|(a, b)| (a - b) * (a - b)).sum();
-        (sums[0] + sums[1]).reduce_sum() + rest
+impl Lanes {
+    fn new(space: &Space, frame: &Frame, level: Level, rows: &[u32]) -> Result<Self> {
+        let (dims, stride) = (space.dims(), space.dims().next_multiple_of(VECTOR));
+        let mut values = Aligned::zeroed(rows.len() * stride)?;
+        let task = (4 * parallel::STRIDE).div_ceil(stride);
+        parallel::for_each(rows.chunks(task).zip(values.chunks_mut(task * stride)), |(rows, out)| {
+            let mut point = vec![0.0; dims];
+            dispatch!(level, _ => for (&row, out) in rows.iter().zip(out.chunks_mut(stride)) {
+                space.coordinates(row as usize, &mut point);
+                frame.place_point(&point, out);
+            });
+        });
+        Ok(Self { values, stride, dims })
     }
-    dispatch!(level, simd => with(simd, a, b))
+
+    fn matrix(&self) -> ArrayView2<'_, f32> {
+        let padded = ArrayView2::from_shape((self.values.len() / self.stride, self.stride), &self.values);
+        padded.expect("one stride a row").slice_move(ndarray::s![.., ..self.dims])
+    }
+
+    /// The kernel sum of two rows.
+    #[inline]
+    fn sum(&self, level: Level, a: u32, b: u32) -> f32 {
+        let row = |row: u32| self.values[row as usize * self.stride..][..self.stride].as_chunks().0;
+        dispatch!(level, simd => squared_distance(simd, row(a), row(b)))
+    }
+}
+
+#[inline(always)]
+fn squared_distance<S: Simd>(simd: S, a: &[[f32; VECTOR]], b: &[[f32; VECTOR]]) -> f32 {
+    // Two sums in turn, so that each addition need not wait for the last.
+    let mut sums = [f32x16::splat(simd, 0.0); 2];
+    for (a, b) in a.iter().zip(b) {
+        let difference = f32x16::load_array_ref(simd, a) - f32x16::load_array_ref(simd, b);
+        sums = [sums[1], difference.mul_add(difference, sums[0])];
+    }
+    (sums[0] + sums[1]).reduce_sum()
 }
 
 /// One task's rows against the panels.
@@ -141,7 +140,7 @@ impl<'s> Sweep<'s> {
     #[inline]
     fn is_within(&mut self, a: u32, b: u32) -> bool {
         let search = self.search;
-        let sum = search.kernel_sum(a, b);
+        let sum = search.lanes.sum(search.level, a, b);
         sum <= search.band.inside
             || (sum <= search.band.outside && search.referee.is_within(a, b, search.limit, &mut self.pairs))
     }
@@ -161,24 +160,14 @@ impl<'a> DenseSearch<'a> {
     pub fn new(
         referee: &'a Referee<'a>,
         frame: &'a Frame,
-        lanes: &'a [f32],
         plan: &Plan,
         level: Level,
         limit: f64,
     ) -> Result<Self> {
-        let space = referee.job.space;
-        let stride = lanes.len() / space.len();
-        let rows = ArrayView2::from_shape((space.len(), stride), lanes).expect("one stride a row");
-        let screen =
-            Screen::new(rows.slice_move(ndarray::s![.., ..space.dims()]), &plan.encoding, referee.job.run)?;
-        let (order, band) = (row_order(space.len())?, frame.band(limit));
-        Ok(Self { referee, frame, level, order, lanes, stride, screen, limit, band, border_pairs: None })
-    }
-
-    #[inline]
-    fn kernel_sum(&self, a: u32, b: u32) -> f32 {
-        let lanes = |row: u32| &self.lanes[row as usize * self.stride..][..self.stride];
-        squared_distance(self.level, lanes(a), lanes(b))
+        let (order, band) = (row_order(referee.job.space.len())?, frame.band(limit));
+        let lanes = Lanes::new(referee.job.space, frame, level, &order)?;
+        let screen = Screen::new(lanes.matrix(), &plan.encoding, referee.job.run)?;
+        Ok(Self { referee, frame, level, order, lanes, screen, limit, band, border_pairs: None })
     }
 
     /// All panels, starting with that of `row`: rows near in order are often near in space.
@@ -197,7 +186,8 @@ impl<'a> DenseSearch<'a> {
         self.referee.job.run.begin(phase, rows.len())?;
         // Long enough to use a panel many times, short enough that its rows' lanes stay cached.
         let block =
-            (rows.len() / (8 * parallel::threads())).min((1 << 17) / self.stride).clamp(48, 384) / 48 * 48;
+            (rows.len() / (8 * parallel::threads())).min((1 << 17) / self.lanes.stride).clamp(48, 384) / 48
+                * 48;
         parallel::try_map(rows.chunks(block), |rows| {
             let mut sweep = Sweep::new(self, rows);
             let result = work(&mut sweep, rows)?;

@@ -19,7 +19,7 @@ impl DenseSearch<'_> {
                 let row = sweep.queries[query].row;
                 let (list, reach) = &mut lists[(row - rows[0]) as usize];
                 for other in ones(hits).map(|at| (start + at) as u32).filter(|&other| other != row) {
-                    let sum = f64::from(self.kernel_sum(row, other));
+                    let sum = f64::from(self.lanes.sum(self.level, row, other));
                     if sum <= *reach {
                         list.push(sum, other, ranker.k);
                     }

@@ -10,7 +10,7 @@ use fearless_simd::{Level, dispatch};
 use ndarray::{ArrayView2, s};
 
 use super::kernel::{self, Hit, PANEL, Query, Rows};
-use super::principal::Basis;
+use super::principal::{Basis, dot, fold_lanes, row_slices};
 use crate::memory::{Aligned, zeroed};
 use crate::run::Run;
 use crate::{Result, parallel};
@@ -38,11 +38,9 @@ impl Encoding {
             rank(&mut values, 0.5)
         });
         encoding.centre = centre.collect();
-        let extents = projected.rows().into_iter().map(|row| {
-            row.iter()
-                .zip(&encoding.centre)
-                .fold(0.0, |extent: f32, (value, centre)| extent.max((value - centre).abs()))
-        });
+        let larger = |a, b| if b > a { b } else { a };
+        let extents = row_slices(projected.view())
+            .map(|row| fold_lanes(row, &encoding.centre, |a, b| (a - b).abs(), larger));
         let extent = rank(&mut extents.collect::<Vec<f32>>(), 0.95);
         encoding.unit = kernel::largest_code(level) as f32 / extent.max(1e-20);
         encoding
@@ -72,7 +70,7 @@ impl Encoding {
             *code = (scaled + TO_INTEGER).to_bits() as i8;
             *moved = scaled - f32::from(*code);
         }
-        super::principal::dot(moves, moves)
+        dot(moves, moves)
     }
 }
 
@@ -156,9 +154,11 @@ fn fill(
     let (words, largest) = (encoding.words(), kernel::largest_code(encoding.level));
     let (mut moves, mut unsigned) = (vec![0.0; values.ncols()], vec![0; words]);
     let mut worst: f32 = 0.0;
-    for (row, (codes, offset)) in codes.chunks_mut(words).zip(offsets).enumerate() {
+    for (row, ((codes, offset), values)) in
+        codes.chunks_mut(words).zip(offsets).zip(row_slices(values)).enumerate()
+    {
         let codes: &mut [i8] = bytemuck::cast_slice_mut(codes);
-        let values = values.row(row).to_slice().expect("rows are contiguous");
+
         worst = worst.max(encoding.encode(values, codes, &mut moves));
         let (mut sum, mut square) = (0, 0);
         for (&code, unsigned) in codes.iter().zip(bytemuck::cast_slice_mut::<i32, u8>(&mut unsigned)) {

@@ -333,6 +333,9 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
     ) -> Found {
         vectorized!(self, {
             let (leaf, other) = (self.leaf(leaf), self.leaf(other));
+            // A copy of a short leaf stays in registers, where the stores below cannot be in its way.
+            let held: [[T; LEAF]; DIMS] = std::array::from_fn(|axis| other[axis]);
+            let other = if DIMS == ANY { other } else { &held };
             let (mut found, mut unsure) = (Found::default(), 0);
             for lane in ones(lanes).map(|lane| lane % LEAF) {
                 let sums = self.to_points(leaf, lane, other);

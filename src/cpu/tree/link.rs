@@ -149,11 +149,15 @@ impl<T: Lane> TreeSearch<'_, T> {
                     walker.enclose_node(shape.node(1, *parent));
                     *siblings = walker.wanted_nodes(&link(shape.node(1, *parent)), first, u32::MAX);
                 }
-                let chosen = *siblings & bits::lowest(slot);
+                let mut chosen = *siblings & bits::lowest(slot);
                 if chosen != 0 && graph.leaves[leaf].cores != 0 {
                     walker.start(leaf, graph.leaves[leaf].cores);
+                    let mut link = link(shape.node(0, leaf));
+                    if height == 0 && link.joins_previous(walker) {
+                        chosen &= !(1 << (slot - 1));
+                    }
                     walker.enclose_node(shape.node(0, leaf));
-                    walker.visit_group(&mut link(shape.node(0, leaf)), first, chosen, walker.alive);
+                    walker.visit_group(&mut link, first, chosen, walker.alive);
                 }
                 walker.outcome()
             },
@@ -169,11 +173,28 @@ struct Link<'a> {
     own: u32,
 }
 
+impl Link<'_> {
+    /// Where points are dense, a leaf's first few join it to the leaf before, which most of its other
+    /// neighbours have already joined.
+    fn joins_previous<T: Lane>(&self, walker: &mut Walker<T>) -> bool {
+        let previous = walker.probe.leaf - 1;
+        let (mark, cores) = (self.marks[previous], self.graph.leaves[previous].cores);
+        let joins =
+            self.own.max(mark) < MIXED && walker.compare(walker.alive & 0b1111, previous, cores).lanes != 0;
+        if joins {
+            self.graph.forest.unite(self.own, mark);
+        }
+        joins
+    }
+}
+
 impl<T: Lane> Visitor<T> for Link<'_> {
     #[inline]
     fn may_want(&self, node: Node) -> bool {
-        let mark = self.marks[node.id];
-        mark != NO_CORES && (mark == MIXED || mark != self.own)
+        let (mark, forest) = (self.marks[node.id], self.graph.forest);
+        mark != NO_CORES
+            && (mark.max(self.own) >= MIXED
+                || (mark != self.own && forest.find(mark) != forest.find(self.own)))
     }
 
     #[inline]

@@ -18,7 +18,7 @@ impl<T: Lane> TreeSearch<'_, T> {
             &mut vec![(); leaves],
             || Nearest::new(self, found.k()),
             |walker, nearest, leaf, ()| {
-                found.fetch(
+                found.prefetch(
                     self.referee.job.space,
                     &self.order[self.tree.shape.positions(self.tree.shape.node(0, leaf))],
                 );
