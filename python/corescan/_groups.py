@@ -17,12 +17,15 @@ def checked(groups: Any, rows: int) -> Keys | None:
     if np.ma.isMaskedArray(groups) and np.ma.is_masked(groups):
         raise ValueError("groups has masked values; every row needs a key")
     # NumPy would turn a list of mixed keys into strings or floats, and so merge some.
-    keys = np.fromiter(groups, object) if isinstance(groups, list | tuple) else np.asarray(groups)
+    is_mixed = isinstance(groups, list | tuple) and set(map(type, groups)) != {np.datetime64}
+    keys = np.fromiter(groups, object) if is_mixed else np.asarray(groups)
     if keys.shape != (rows,):
         raise ValueError(f"groups must have one key for each of the {rows} rows, not shape {keys.shape}")
     if keys.dtype.kind in "mM" and not np.isnat(keys).any():
-        # As objects, times in nanoseconds would be integers, and unequal to those in other units.
-        return np.fromiter(keys, object)
+        # Older NumPy hashes equal times alike only in one unit. `astype(object)` would make
+        # nanoseconds plain integers.
+        micro = keys.astype(f"{keys.dtype.kind}8[us]")
+        return np.fromiter(micro if (micro == keys).all() else keys, object)
     return keys if keys.dtype.kind in "biu" else keys.astype(object)
 
 
