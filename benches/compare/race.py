@@ -62,7 +62,13 @@ def run_case(case: Case, suite: Suite, workers: dict[str, Worker], order: dict[s
     scratch, points = Path(order["scratch"]), case.load()
     np.save(scratch / "points.npy", points)
     eps = case.eps(points) if callable(case.eps) else case.eps
-    order = {**order, "eps": eps, "min_samples": case.min_samples, "metric": case.metric, "weighted": case.weighted}
+    order = {
+        **order,
+        "eps": eps,
+        "min_samples": case.min_samples,
+        "metric": case.metric,
+        "weighted": case.weighted,
+    }
     outcomes: dict[str, Outcome] = {}
     exact = cores = None
     for name, worker in workers.items():

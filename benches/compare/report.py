@@ -49,7 +49,11 @@ class Row:
 
     @property
     def ratio(self) -> float | None:
-        return self.rival.seconds / self.ours.seconds if self.rival and self.rival.seconds and self.ours.seconds else None
+        return (
+            self.rival.seconds / self.ours.seconds
+            if self.rival and self.rival.seconds and self.ours.seconds
+            else None
+        )
 
     @property
     def lead(self) -> str:
@@ -70,7 +74,12 @@ def by_contender(title: str, rows: list[Row], cell: Callable[[Outcome], str]) ->
 
 def times(rows: list[Row]) -> str:
     lines = [
-        [row.name, f"{row.shape[0]:,} x {row.shape[1]}", f"**{row.lead}**", *(each.time for each in row.outcomes.values())]
+        [
+            row.name,
+            f"{row.shape[0]:,} x {row.shape[1]}",
+            f"**{row.lead}**",
+            *(each.time for each in row.outcomes.values()),
+        ]
         for row in rows
     ]
     ratios = [row.ratio for row in rows if row.ratio]
@@ -82,7 +91,9 @@ def grid(title: str, rows: list[Row], cell: Callable[[Row], str]) -> str:
     """Rows named "line: column" as one table."""
     cells = {tuple(row.name.split(": ")): cell(row) for row in rows}
     lines, columns = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
-    return table([title, *columns], ([line, *(cells.get((line, each), "-") for each in columns)] for line in lines))
+    return table(
+        [title, *columns], ([line, *(cells.get((line, each), "-") for each in columns)] for line in lines)
+    )
 
 
 def tables(suite: str, rows: list[Row]) -> str:
@@ -96,7 +107,9 @@ def tables(suite: str, rows: list[Row]) -> str:
     if suite == "hard":
         return grid("milliseconds", rows, lambda row: row.ours.time)
     if suite == "scaling":
-        return table(["points", "ms", "extra MB"], ([row.name, row.ours.time, row.ours.memory] for row in rows))
+        return table(
+            ["points", "ms", "extra MB"], ([row.name, row.ours.time, row.ours.memory] for row in rows)
+        )
     return times(rows)
 
 

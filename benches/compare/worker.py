@@ -28,8 +28,12 @@ def measure(prepare: Callable[[contenders.Problem], contenders.Call], order: dic
     scratch = Path(order["scratch"])
     points = np.load(scratch / "points.npy")
     weights = np.random.default_rng(7).uniform(0.5, 1.5, len(points)) if order["weighted"] else None
-    problem = contenders.Problem(points, order["eps"], order["min_samples"], order["metric"], weights, scratch)
-    warm_up = prepare(replace(problem, points=points[:5000], weights=weights if weights is None else weights[:5000]))
+    problem = contenders.Problem(
+        points, order["eps"], order["min_samples"], order["metric"], weights, scratch
+    )
+    warm_up = prepare(
+        replace(problem, points=points[:5000], weights=weights if weights is None else weights[:5000])
+    )
     if warm_up is None:
         (scratch / "result.json").write_text('{"fault": "-"}')
         return

@@ -6,6 +6,8 @@ use super::{DenseSearch, Plan};
 use crate::cpu::Question;
 use crate::cpu::referee::Referee;
 use crate::density::Density;
+use crate::driver::Geometry;
+use crate::forest::Forest;
 use crate::index::{Frame, Layout};
 use crate::reference::Reference;
 use crate::run::{Monitor, Run};
@@ -13,8 +15,9 @@ use crate::search::{Job, Search};
 use crate::space::Space;
 use crate::{InstructionSet, Kind, Metric, driver};
 
-/// Checks the labels with each instruction set, and returns the best one's words a row and pair tests.
-fn check(points: Array2<f64>, eps: f64, min_samples: usize) -> (usize, u64) {
+/// Checks the labels with each instruction set, and returns the best one's words a row, and
+/// whether it kept all the pairs that had to wait.
+fn check(points: Array2<f64>, eps: f64, min_samples: usize) -> (usize, bool) {
     let (space, monitor) = (Space::new(points.into(), Metric::Euclidean).unwrap(), Monitor::default());
     let job = Job { space: &space, layout: &Layout::default(), run: &Run::new(&monitor) };
     let (frame, limit, density) =
@@ -22,13 +25,13 @@ fn check(points: Array2<f64>, eps: f64, min_samples: usize) -> (usize, u64) {
     let expected = Reference.cluster(job, eps, density).unwrap();
     assert!(expected.count(Kind::Core) > 0 && expected.count(Kind::Border) > 0);
     let costs = InstructionSet::ALL.iter().map(|set| {
-        let job = Job { run: &Run::new(&monitor), ..job };
         let plan = Plan::new(job, &frame, set.level(), Question::Cluster { limit }).unwrap();
         let referee = Referee::new(job, false);
         let mut search = DenseSearch::new(&referee, &frame, &plan, set.level(), limit).unwrap();
         let found = driver::cluster(&mut search, density, job.run).unwrap();
         assert!(found.labels == expected.labels && found.kinds == expected.kinds, "{set}");
-        (plan.encoding.words(), job.run.finish().pair_tests)
+        search.link_cores(density, &Forest::new(space.len()).unwrap()).unwrap();
+        (plan.encoding.words(), search.border_pairs.is_some())
     });
     costs.collect::<Vec<_>>()[0]
 }
@@ -36,8 +39,8 @@ fn check(points: Array2<f64>, eps: f64, min_samples: usize) -> (usize, u64) {
 #[test]
 fn more_waiting_pairs_than_are_kept() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let (_, pair_tests) = check(Array2::from_shape_simple_fn((1_500, 12), || rng.f64()), 1.2, 400);
-    assert!(pair_tests > 1_500 * 1_500 * 3 / 4, "one sweep was enough");
+    let (_, kept_all) = check(Array2::from_shape_simple_fn((1_500, 12), || rng.f64()), 1.2, 400);
+    assert!(!kept_all);
 }
 
 #[test]
