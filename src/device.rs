@@ -17,5 +17,8 @@ pub struct Device {
 /// The adapters on this machine, the one that the `gpu` back end uses first. Empty without the
 /// `gpu` feature.
 pub fn devices() -> Vec<Device> {
+    #[cfg(feature = "gpu")]
+    return crate::gpu::devices();
+    #[cfg(not(feature = "gpu"))]
     Vec::new()
 }

@@ -39,6 +39,10 @@ pub struct Engine {
     threads: Option<NonZeroUsize>,
     instruction_set: InstructionSet,
     pool: OnceLock<Result<ThreadPool>>,
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
+    gpu_buffer_limit: Option<usize>,
+    #[cfg(feature = "gpu")]
+    gpu: crate::gpu::Handle,
 }
 
 impl Engine {
@@ -55,6 +59,12 @@ impl Engine {
     /// Keeps the CPU's kernels to at most these instructions. Results are the same for all.
     pub fn with_instruction_set(self, instruction_set: InstructionSet) -> Self {
         Self { instruction_set, ..self }
+    }
+
+    /// Keeps each GPU buffer to about this many bytes, so that larger input streams through in slabs.
+    /// The default is the adapter's own limit. Results are the same for all.
+    pub fn with_gpu_buffer_limit(self, bytes: usize) -> Self {
+        Self { gpu_buffer_limit: Some(bytes), ..self }
     }
 
     /// Checks the points, for one or several calls that then share their index.
@@ -96,12 +106,20 @@ impl Engine {
         question: impl Fn(&dyn Search) -> Result<R> + Sync,
     ) -> Result<R> {
         let cpu = Cpu { level: self.instruction_set.level() };
-        let (backend, search): (_, &dyn Search) = match self.backend {
-            Backend::Reference => (Backend::Reference, &Reference),
-            Backend::Auto | Backend::Cpu => (Backend::Cpu, &cpu),
-            Backend::Gpu => return Err(Error::NoAdapter),
-        };
+        let backend = if self.backend == Backend::Reference { Backend::Reference } else { Backend::Cpu };
         job.run.record(|stats| (stats.backend, stats.method) = (backend, "all pairs"));
-        self.install(job.space.len() * job.space.dims(), || question(search))
+        self.install(job.space.len() * job.space.dims(), || match self.backend {
+            Backend::Reference => question(&Reference),
+            #[cfg(feature = "gpu")]
+            Backend::Gpu => question(self.gpu.open(true, self.gpu_buffer_limit, cpu)?.signing(job)),
+            #[cfg(not(feature = "gpu"))]
+            Backend::Gpu => Err(Error::NoAdapter),
+            #[cfg(feature = "gpu")]
+            Backend::Auto => {
+                let open = &|| self.gpu.open(false, self.gpu_buffer_limit, cpu);
+                question(&crate::gpu::Auto { cpu, open, is_large: crate::gpu::is_large })
+            }
+            _ => question(&cpu),
+        })
     }
 }

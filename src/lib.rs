@@ -27,6 +27,8 @@ mod engine;
 mod eps;
 mod error;
 mod forest;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod graph;
 mod groups;
 mod index;
@@ -59,7 +61,7 @@ pub use ndarray;
 pub use nearest::{KDistances, Nearest};
 pub use params::Params;
 pub use points::Points;
-pub use run::{Cancel, Phase, Progress, Stats};
+pub use run::{Cancel, DeviceWork, Phase, Progress, Stats};
 pub use simd::InstructionSet;
 pub use summary::ClusterSummary;
 pub use verify::Mismatch;

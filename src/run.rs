@@ -91,6 +91,50 @@ pub struct Stats {
     pub phases: Vec<(Phase, Duration)>,
     /// The time that the whole call took.
     pub elapsed: Duration,
+    /// What the GPU did in each phase; empty if none was used.
+    pub device_work: Vec<DeviceWork>,
+    /// Why [`Backend::Auto`] left the GPU and finished on the CPU, if it did.
+    pub gpu_failure: Option<String>,
+}
+
+/// What the GPU did in one phase.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct DeviceWork {
+    /// The phase.
+    pub phase: Phase,
+    /// The time in shaders, by the device's own clock if it has one.
+    pub device_time: Option<Duration>,
+    /// The part of the phase's time in which the host waited for the device or for its compiler.
+    pub waited: Duration,
+    /// Bytes sent to the device.
+    pub bytes_up: u64,
+    /// Bytes fetched from it.
+    pub bytes_down: u64,
+    /// Dispatches, empty indirect ones included.
+    pub dispatches: u64,
+    /// The times that the host waited for an answer.
+    pub round_trips: u64,
+}
+
+impl Stats {
+    #[cfg(feature = "gpu")]
+    pub(crate) fn work_in(&mut self, phase: Phase) -> &mut DeviceWork {
+        let at = self.device_work.iter().position(|work| work.phase == phase).unwrap_or_else(|| {
+            let (device_time, waited, bytes_up, bytes_down, dispatches, round_trips) = Default::default();
+            self.device_work.push(DeviceWork {
+                phase,
+                device_time,
+                waited,
+                bytes_up,
+                bytes_down,
+                dispatches,
+                round_trips,
+            });
+            self.device_work.len() - 1
+        });
+        &mut self.device_work[at]
+    }
 }
 
 #[derive(Default)]
@@ -147,6 +191,11 @@ impl<'a> Run<'a> {
         drop(log);
         self.done.store(0, Relaxed);
         self.advance(0)
+    }
+
+    #[cfg(feature = "gpu")]
+    pub fn phase(&self) -> Phase {
+        self.log().phase
     }
 
     pub fn advance(&self, steps: usize) -> Result<()> {

@@ -176,6 +176,12 @@ impl<'a> Space<'a> {
         (self.metric == Metric::Cosine).then_some(1.0)
     }
 
+    /// The length beyond which distance grows no more: that to the antipode, on the sphere.
+    #[cfg(feature = "gpu")]
+    pub fn longest_length(&self) -> f64 {
+        if self.metric.is_spherical() { 2.0 } else { f64::INFINITY }
+    }
+
     /// Whether every coordinate is an f32, up to a power of two.
     pub fn is_single_precision(&self) -> bool {
         matches!(self.points, Points::F32(_)) && self.lengths.is_empty()

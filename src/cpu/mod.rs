@@ -21,6 +21,7 @@ use crate::nearest::Neighbourhoods;
 use crate::search::{Job, Search};
 use crate::{Clustering, Result};
 
+#[derive(Clone, Copy)]
 pub(crate) struct Cpu {
     pub level: Level,
 }
@@ -34,14 +35,14 @@ trait Method: Geometry {
 
 /// What a job asks, as far as it bears on the cost. A limit is the largest sum between neighbours.
 #[derive(Clone, Copy)]
-enum Question {
+pub(crate) enum Question {
     Cluster { limit: f64 },
     Count { limit: f64 },
     Nearest { k: usize },
 }
 
 impl Question {
-    fn limit(self) -> f64 {
+    pub fn limit(self) -> f64 {
         match self {
             Self::Cluster { limit } | Self::Count { limit } => limit,
             Self::Nearest { .. } => f64::MAX,
@@ -80,6 +81,20 @@ impl Cpu {
         }
         name(if job.is_gridded() { "grid in f64" } else { "k-d tree in f64" });
         ask(&mut TreeSearch::new(&Referee::new(job, false), job.exact_tree(level)?, level, limit)?)
+    }
+
+    /// Whether a tree would prune too little to be worth it.
+    #[cfg(feature = "gpu")]
+    pub fn prefers_all_pairs(&self, job: Job, question: Question) -> Result<bool> {
+        let plan = self.dense_plan(job, &Frame::narrow(job.space), question)?;
+        job.layout.drop_narrow_tree();
+        Ok(plan.is_some())
+    }
+
+    /// The centre of int8 codes for these lanes, and how far from it they reach along an axis.
+    #[cfg(feature = "gpu")]
+    pub fn code_range(&self, space: &crate::space::Space, frame: &Frame) -> (Vec<f32>, f32) {
+        dense::code_range(space, frame, self.level)
     }
 
     /// A plan for the search of all pairs, if that promises to beat the tree.

@@ -1,4 +1,4 @@
-//! The coordinates that CPU kernels see, and the proof of what their sums say about the exact one.
+//! The coordinates that kernels see, and the proof of what their sums say about the exact one.
 //!
 //! **Narrow frame.** A lane holds `f32((x − origin) · scale)`, with `scale` a power of two that keeps
 //! every lane below 2^41, so no sum overflows. Write L for the real length of a pair's difference,
@@ -19,6 +19,12 @@
 //! worst, which [`Frame::widen`] and [`Frame::band`] apply. A box's gap is computed by the same steps
 //! from differences no larger than those of any point in it, and its far corner from ones no smaller,
 //! so the same bounds hold for boxes.
+//!
+//! **Fixed frame.** A lane holds the integer nearest to `(x − origin) · scale`, below 2^30. That moves
+//! it by just over a half, which takes the place of step 1. Differences are exact integers, and round
+//! once as they become f32.
+//!
+//! **On a GPU** each operation may be off by a whole last place, which doubles u in step 2.
 //!
 //! **Exact frame.** Lanes hold the coordinates, and kernels repeat the exact function's operations in
 //! its order, so sums are equal. Each operation is monotonic, so box bounds hold exactly too. The one
@@ -126,5 +132,27 @@ impl Frame {
     #[inline(always)]
     pub fn longest(&self, length: f64) -> f64 {
         length * (1.0 + self.relative) + 2.0 * self.slack
+    }
+}
+
+#[cfg(feature = "gpu")]
+impl Frame {
+    pub fn fixed(space: &Space) -> Self {
+        let origin: Vec<f64> = space.bounds().map(|(low, high)| low / 2.0 + high / 2.0).collect();
+        let halves =
+            space.bounds().zip(&origin).map(|((low, high), origin)| (high - origin).max(origin - low));
+        let scale = (f64::from((1 << 30) - 2) / Norm::Largest.sum(halves)).min(f64::MAX);
+        let slack = 1.01 * space.norm().length(space.norm().sum(space.bounds().map(|_| 1.0)));
+        Self { origin, scale, slack, ..Self::narrow(space) }
+    }
+
+    pub fn loosely_rounded(self) -> Self {
+        Self { relative: 2.0 * self.relative, ..self }
+    }
+
+    /// A length between lanes as one between coordinates.
+    #[inline]
+    pub fn unscaled(&self, length: f64) -> f64 {
+        length / self.scale
     }
 }

@@ -24,11 +24,19 @@ pub(crate) struct Layout {
     order: OnceLock<Vec<u32>>,
     narrow: Mutex<Option<Arc<Tree<f32>>>>,
     exact: OnceLock<Tree<f64>>,
+    #[cfg(feature = "gpu")]
+    on_device: Mutex<Option<Arc<dyn std::any::Any + Send + Sync>>>,
 }
 
 impl Layout {
     fn narrow(&self) -> MutexGuard<'_, Option<Arc<Tree<f32>>>> {
         self.narrow.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The GPU back end's latest index.
+    #[cfg(feature = "gpu")]
+    pub fn on_device(&self) -> MutexGuard<'_, Option<Arc<dyn std::any::Any + Send + Sync>>> {
+        self.on_device.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Frees the f32 tree before another copy of the points is made.

@@ -16,6 +16,12 @@ static ENGINES: LazyLock<Vec<(String, Engine)>> = LazyLock::new(|| {
         let engine = Engine::new(Backend::Cpu).with_instruction_set(set).with_threads(threads);
         engines.push((format!("cpu, {set}, {threads} threads"), engine));
     }
+    // With no adapter these fail every test, by design: Mesa's software driver is enough.
+    if cfg!(feature = "gpu") {
+        engines.push(("gpu".to_owned(), Engine::new(Backend::Gpu)));
+        let tiny = Engine::new(Backend::Gpu).with_gpu_buffer_limit(1 << 15).with_threads(3);
+        engines.push(("gpu, tiny buffers".to_owned(), tiny));
+    }
     engines
 });
 

@@ -46,6 +46,12 @@ impl Encoding {
         encoding
     }
 
+    /// The centre, and how far from it a value is clamped.
+    #[cfg(feature = "gpu")]
+    pub fn into_range(self) -> (Vec<f32>, f32) {
+        (self.centre, kernel::largest_code(self.level) as f32 / self.unit)
+    }
+
     pub fn words(&self) -> usize {
         self.centre.len().div_ceil(4)
     }

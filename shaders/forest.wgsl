@@ -1,0 +1,46 @@
+// A lock-free union-find, laid out as the host's is: each entry is how far below it its parent lies.
+//
+// A parent is always a lower position of the same set, so a stale read only lengthens a climb, and a
+// root changes by compare-exchange alone. Nothing relies on a tree being flat.
+
+var<storage, read_write> forest: array<atomic<u32>>;
+
+// Loop iterations since this was last reset.
+var<private> climbed: u32;
+
+fn find(start: u32) -> u32 {
+    var node = start;
+    var parent = node - atomicLoad(&forest[node]);
+    while parent != node {
+        let grandparent = parent - atomicLoad(&forest[parent]);
+        if grandparent != parent {
+            atomicStore(&forest[node], node - grandparent);
+        }
+        node = parent;
+        parent = grandparent;
+        climbed++;
+    }
+    return node;
+}
+
+fn flatten(node: u32) -> u32 {
+    let root = find(node);
+    if root != node {
+        atomicStore(&forest[node], node - root);
+    }
+    return root;
+}
+
+// Joins two sets and returns their root.
+fn unite(a: u32, b: u32) -> u32 {
+    var roots = vec2(a, b);
+    while roots.x != roots.y {
+        let low = min(roots.x, roots.y);
+        let high = max(roots.x, roots.y);
+        // `low` need not be a root. If `high` was none, its parent takes its place.
+        let swap = atomicCompareExchangeWeak(&forest[high], 0u, high - low);
+        roots = vec2(low, select(high - swap.old_value, low, swap.exchanged));
+        climbed++;
+    }
+    return roots.x;
+}

@@ -1,0 +1,25 @@
+// The route on which each query walks the tree by itself. In few dimensions its neighbours in the
+// workgroup go much the same way, and a leaf is too small to be worth sharing.
+
+fn sum_in_leaf(first: u32, at: u32) -> Sum {
+    return sum_to(first + at);
+}
+
+fn travel(start: u32, lane: u32, group: u32) -> u32 {
+    home = own / LEAF;
+    var place = start;
+    while place != FINISHED && fuel > 0 {
+        // All lanes find a leaf before any measures one, so that they measure together.
+        var is_at_leaf = false;
+        while !is_at_leaf && place != FINISHED && fuel > 0 {
+            let goes_in = is_entered(node_at(place));
+            is_at_leaf = goes_in & (level_at(place) == 0u);
+            place = select(past(place), place + u32(!is_at_leaf), goes_in);
+        }
+        if is_at_leaf {
+            search_leaf(node_at(place));
+            place = past(place);
+        }
+    }
+    return place;
+}

@@ -1,0 +1,71 @@
+//! The `auto` back end: a hardware GPU for jobs big enough to gain, and the CPU for the rest.
+
+use std::ops::Range;
+
+use super::{GRID_DIMS, Gpu};
+use crate::cpu::Cpu;
+use crate::density::Density;
+use crate::metric::Norm;
+use crate::nearest::Neighbourhoods;
+use crate::search::{Job, Search};
+use crate::space::Space;
+use crate::{Backend, Clustering, Error, Result};
+
+pub(crate) struct Auto<'a> {
+    pub cpu: Cpu,
+    /// Opens a hardware adapter.
+    pub open: &'a (dyn Fn() -> Result<Gpu<'a>> + Sync),
+    pub is_large: fn(&Space) -> bool,
+}
+
+/// Whether many cores would need about a second, which is what opening a device and compiling shaders
+/// can take. These are estimates on the cautious side: no real GPU has been measured.
+pub(crate) fn is_large(space: &Space) -> bool {
+    let (len, dims) = (space.len() as f64, space.dims());
+    match dims {
+        ..=GRID_DIMS => len >= 1e8,
+        ..=64 if len >= 4e6 => true,
+        _ => dims > 16 && space.norm() == Norm::Squared && len * len * dims as f64 >= 2e13,
+    }
+}
+
+impl Auto<'_> {
+    fn either<R>(&self, job: Job, ask: impl Fn(&dyn Search) -> Result<R>) -> Result<R> {
+        if (self.is_large)(job.space) {
+            let failure = match (self.open)().and_then(|gpu| ask(gpu.signing(job))) {
+                Err(Error::NoAdapter) => None,
+                Err(Error::Gpu(cause)) => Some(cause),
+                answer => return answer,
+            };
+            job.layout.on_device().take();
+            job.run.record(|stats| {
+                (stats.backend, stats.device, stats.gpu_failure) = (Backend::Cpu, None, failure)
+            });
+        }
+        ask(&self.cpu)
+    }
+}
+
+impl Search for Auto<'_> {
+    fn cluster(&self, job: Job, eps: f64, density: Density) -> Result<Clustering> {
+        self.either(job, |search| search.cluster(job, eps, density))
+    }
+
+    fn predict(&self, job: Job, eps: f64, known: &[u32]) -> Result<Vec<i64>> {
+        self.either(job, |search| search.predict(job, eps, known))
+    }
+
+    /// Whatever a failed GPU has recorded is right, and is recorded again.
+    fn nearest(&self, job: Job, found: &Neighbourhoods) -> Result<()> {
+        self.either(job, |search| search.nearest(job, found))
+    }
+
+    fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>> {
+        self.either(job, |search| search.count(job, radius))
+    }
+
+    /// Always exact, so that the result does not depend on the machine.
+    fn distances(&self, job: Job, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<f64> {
+        self.cpu.distances(job, rows, columns, out)
+    }
+}

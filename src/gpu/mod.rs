@@ -1,0 +1,188 @@
+//! The GPU back end, and the only place that names wgpu. `docs/gpu.md` describes how it works.
+
+mod adapter;
+mod auto;
+mod count;
+mod index;
+mod lanes;
+mod link;
+mod matrix;
+mod nearest;
+mod pipelines;
+mod pool;
+mod screen;
+mod searcher;
+mod session;
+mod shaders;
+mod sort;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub(crate) use adapter::devices;
+use adapter::{Context, Scopes, failure};
+pub(crate) use auto::{Auto, is_large};
+use index::Index;
+use lanes::{Format, GRID_DIMS, Lanes, Number, Route};
+use pool::Pool;
+use searcher::Searcher;
+use session::{Session, Setback};
+
+use crate::cpu::{Cpu, Question};
+use crate::density::Density;
+use crate::metric::Norm;
+use crate::nearest::Neighbourhoods;
+use crate::search::{Job, Search};
+use crate::{Backend, Clustering, Error, Result, driver};
+
+/// Mesa 22.3 allows 65,535 loop iterations to 8 invocations together, and a step may overdraw.
+const FUEL: u32 = 4096;
+const LEAST_FUEL: u32 = 64;
+/// A device that cannot spare buffers of this size is of no use.
+const LEAST_BUFFER: usize = 1 << 22;
+
+/// An engine's hold on the device, which it opens when first asked.
+#[derive(Default)]
+pub(crate) struct Handle(Mutex<Option<Result<Opened>>>);
+
+type Opened = (Arc<Context>, Arc<Pool>);
+
+impl Handle {
+    /// `cpu` puts points in order where the device does not.
+    pub fn open(&self, accepts_software: bool, buffer_limit: Option<usize>, cpu: Cpu) -> Result<Gpu<'_>> {
+        let mut opened = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        opened.take_if(|opened| opened.as_ref().is_ok_and(|(context, _)| !context.is_usable()));
+        let open = || Context::shared(accepts_software).map(|context| (context, Arc::default()));
+        let (context, pool) = opened.get_or_insert_with(open).clone()?;
+        let buffer_limit = buffer_limit.unwrap_or(usize::MAX).min(context.largest_binding);
+        Ok(Gpu { handle: self, context, pool, buffer_limit, fuel: FUEL, cpu })
+    }
+
+    /// Starts a new pool, since the last may hold buffers that could not be made.
+    fn renew_pool(&self) -> Arc<Pool> {
+        let fresh = Arc::<Pool>::default();
+        if let Some(Ok((_, pool))) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            *pool = fresh.clone();
+        }
+        fresh
+    }
+}
+
+pub(crate) struct Gpu<'a> {
+    handle: &'a Handle,
+    context: Arc<Context>,
+    pool: Arc<Pool>,
+    buffer_limit: usize,
+    fuel: u32,
+    cpu: Cpu,
+}
+
+impl Gpu<'_> {
+    /// Marks a run as this back end's.
+    pub fn signing(&self, job: Job) -> &Self {
+        job.run.record(|stats| {
+            (stats.backend, stats.device) = (Backend::Gpu, Some(self.context.description.clone()))
+        });
+        self
+    }
+
+    /// Runs `work` until it succeeds: with shorter dispatches if a loop was cut short, and with smaller
+    /// buffers if memory ran out. Returns nothing if too many pairs were unsure.
+    fn attempt<R>(&self, job: Job, mut work: impl FnMut(&mut Session) -> Result<R>) -> Result<Option<R>> {
+        let (mut pool, mut buffer_limit, mut fuel) = (self.pool.clone(), self.buffer_limit, self.fuel);
+        loop {
+            let scopes = Scopes::open(&self.context.device);
+            let mut session = Session::new(&self.context, &pool, job.run, buffer_limit, fuel);
+            let (result, setback) = (work(&mut session), session.setback);
+            drop(session);
+            pool.end_call();
+            match (scopes.close(), setback) {
+                (Some(error), _) => {
+                    job.layout.on_device().take();
+                    pool = self.handle.renew_pool();
+                    if !matches!(error, wgpu::Error::OutOfMemory { .. }) || buffer_limit <= LEAST_BUFFER {
+                        return Err(failure(error));
+                    }
+                    buffer_limit /= 4;
+                }
+                (None, Some(Setback::CutShort)) if fuel > LEAST_FUEL => fuel /= 4,
+                (None, Some(Setback::TooUnsure)) => return Ok(None),
+                (None, _) => return result.map(Some),
+            }
+        }
+    }
+
+    /// Asks with ever finer lanes, until some can tell the pairs apart.
+    fn answer<R>(&self, job: Job, question: Question, ask: impl Fn(&mut Searcher) -> Result<R>) -> Result<R> {
+        let (space, limit) = (job.space, question.limit());
+        let has_limit = !matches!(question, Question::Nearest { .. });
+        let tree = |number| Format::for_tree(number, space.norm(), space.dims());
+        let first = if self.prefers_screen(job, question)? {
+            Format { route: Route::Screened, ..tree(Number::Float) }
+        } else {
+            tree(Number::Float)
+        };
+        // Fixed point is finer than f32 unless that is exact, and as quick where rows are short.
+        let is_narrowed = !space.is_single_precision();
+        let formats = [
+            Some(first).filter(|_| !is_narrowed || space.dims() > GRID_DIMS),
+            Some(tree(Number::Fixed)).filter(|_| is_narrowed),
+            Some(tree(Number::Double)),
+        ];
+        let candidates =
+            formats.into_iter().flatten().map(|format| Lanes::new(space, format, has_limit.then_some(limit)));
+        for lanes in candidates.filter(|lanes| lanes.frame.resolves(limit)) {
+            let answer = self.attempt(job, |session| {
+                let index = Index::get(session, job, &self.cpu, lanes.clone())?;
+                job.run.record(|stats| stats.method = lanes.format.method(index.is_sorted_on_device));
+                ask(&mut Searcher::new(session, space, &index, limit))
+            })?;
+            if let Some(answer) = answer {
+                return Ok(answer);
+            }
+        }
+        Err(failure("pairs were unsure even in f64"))
+    }
+
+    /// Whether screening all pairs promises to beat a tree.
+    fn prefers_screen(&self, job: Job, question: Question) -> Result<bool> {
+        let (len, dims) = (job.space.len() as f64, job.space.dims());
+        if dims <= 16 || job.space.norm() != Norm::Squared {
+            return Ok(false);
+        }
+        // A GPU screens this much in less time than the host would take to build a tree or to ask.
+        Ok(len * len * dims as f64 <= 4e11 || self.cpu.prefers_all_pairs(job, question)?)
+    }
+}
+
+impl Search for Gpu<'_> {
+    fn cluster(&self, job: Job, eps: f64, density: Density) -> Result<Clustering> {
+        let question = Question::Cluster { limit: job.space.limit(eps) };
+        self.answer(job, question, |searcher| driver::cluster(searcher, density, job.run))
+    }
+
+    fn predict(&self, job: Job, eps: f64, known: &[u32]) -> Result<Vec<i64>> {
+        self.answer(job, Question::Cluster { limit: job.space.limit(eps) }, |searcher| {
+            driver::predict(searcher, known)
+        })
+    }
+
+    fn nearest(&self, job: Job, found: &Neighbourhoods) -> Result<()> {
+        self.answer(job, Question::Nearest { k: found.k() }, |searcher| searcher.find_nearest(found))
+    }
+
+    fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>> {
+        self.answer(job, Question::Count { limit: job.space.limit(radius) }, |searcher| {
+            searcher.whole_counts()
+        })
+    }
+
+    fn distances(&self, job: Job, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<f64> {
+        let error = self
+            .attempt(job, |session| matrix::fill(session, job.space, rows.clone(), columns.clone(), out))?;
+        error.ok_or(Error::RangeTooWide)
+    }
+}
