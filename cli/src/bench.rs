@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use corescan::{Backend, Clustering, Engine, Metric, Params, Points};
+use corescan::{Backend, DeviceWork, Engine, Kind, Metric, Params, Points, Stats};
 use ndarray::Array2;
 use serde_json::{Map, Value, json};
 
@@ -21,9 +21,13 @@ pub struct BenchArgs {
     /// A folder of NAME.npy files, and workloads.json with each one's eps, min_samples and metric [default:
     /// generated points]
     folder: Option<PathBuf>,
-    /// The rows of the generated 2-D and 3-D sets; those with more columns have fewer
-    #[arg(long, value_name = "N", default_value_t = 200_000, value_parser = values::count, conflicts_with = "folder")]
-    points: usize,
+    /// The rows of the generated 2-D and 3-D sets; those with more columns have fewer [default: 20,000,000
+    /// with a hardware GPU, else 200,000]
+    #[arg(long, value_name = "N", value_parser = values::count, conflicts_with = "folder")]
+    points: Option<usize>,
+    /// Time k-dist for this k instead of clustering
+    #[arg(long, value_parser = values::count)]
+    k: Option<usize>,
     /// Run only these workloads
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     only: Vec<String>,
@@ -54,19 +58,28 @@ struct Timing {
     /// The first call on a new engine, which starts threads, the device and pipelines.
     cold: Duration,
     warm: Duration,
-    result: Clustering,
+    /// Of the fastest warm call.
+    stats: Stats,
+    answer: Answer,
+}
+
+#[derive(PartialEq)]
+enum Answer {
+    Clusters(usize, Vec<i64>, Vec<Kind>),
+    KDist(Vec<f64>, Vec<f64>),
 }
 
 pub fn run(args: &BenchArgs) -> Result<()> {
-    let mut workloads = args.folder.as_deref().map_or_else(|| generated(args.points), stored)?;
+    let device = corescan::devices().into_iter().next();
+    let is_hardware = device.as_ref().is_some_and(|device| !device.is_software);
+    let points = args.points.unwrap_or(if is_hardware { 20_000_000 } else { 200_000 });
+    let mut workloads = args.folder.as_deref().map_or_else(|| generated(points), stored)?;
     let names: Vec<String> = workloads.iter().map(|workload| workload.name.clone()).collect();
     for name in &args.only {
         ensure!(names.contains(name), "there is no workload '{name}'; choose from {}", listed(&names));
     }
     workloads.retain(|workload| args.only.is_empty() || args.only.contains(&workload.name));
 
-    let device = corescan::devices().into_iter().next();
-    let is_hardware = device.as_ref().is_some_and(|device| !device.is_software);
     // A software adapter's times go under another name, so that they cannot pass for a GPU's.
     let other = if is_hardware { "gpu" } else { "software" };
     let print =
@@ -92,13 +105,16 @@ pub fn run(args: &BenchArgs) -> Result<()> {
         let time =
             |backend| workload.time(&points, backend, args).with_context(|| format!("{name} on {backend}"));
         let cpu = time(Backend::Cpu)?;
-        let counts = [points.rows(), points.columns(), cpu.result.cluster_count];
-        let mut cells = counts.map(|count| count.to_string()).to_vec();
+        let clusters = if let Answer::Clusters(count, ..) = cpu.answer { Some(count) } else { None };
+        let counts = [Some(points.rows()), Some(points.columns()), clusters];
+        let mut cells = counts.map(|count| count.map_or("-".into(), |count| count.to_string())).to_vec();
         cells.extend([cpu.cold, cpu.warm].map(duration));
-        let mut result = json!({ "name": name, "rows": counts[0], "columns": counts[1], "clusters": counts[2], "cpu": cpu.to_json() });
+        let mut result =
+            json!({ "name": name, "rows": counts[0], "columns": counts[1], "clusters": clusters });
+        result["cpu"] = cpu.to_json();
         if device.is_some() {
             let gpu = time(Backend::Gpu)?;
-            let agrees = gpu.result.labels == cpu.result.labels && gpu.result.kinds == cpu.result.kinds;
+            let agrees = gpu.answer == cpu.answer;
             cells.extend([
                 duration(gpu.cold),
                 duration(gpu.warm),
@@ -173,30 +189,67 @@ impl Workload {
 
     fn time(&self, points: &Points, backend: Backend, args: &BenchArgs) -> Result<Timing> {
         let engine = Engine::new(backend).with_threads(args.threads.unwrap_or(0));
-        let call = || {
+        let call = || -> Result<(Duration, Stats, Answer)> {
             let started = Instant::now();
-            engine.cluster(points.view(), self.metric, self.params).map(|result| (started.elapsed(), result))
+            let dataset = engine.dataset(points.view(), self.metric)?;
+            let (stats, answer) = if let Some(k) = args.k {
+                dataset
+                    .k_distances(k)
+                    .map(|found| (found.stats, Answer::KDist(found.k_dist, found.k_dist_prime)))?
+            } else {
+                let found = dataset.cluster(self.params)?;
+                (found.stats, Answer::Clusters(found.cluster_count, found.labels, found.kinds))
+            };
+            drop(dataset);
+            Ok((started.elapsed(), stats, answer))
         };
-        let ((cold, result), mut warm) = (call()?, Duration::MAX);
+        let (cold, stats, answer) = call()?;
+        let mut timing = Timing { cold, warm: Duration::MAX, stats, answer };
         for _ in 0..args.repeats {
-            let (taken, again) = call()?;
-            ensure!(again.labels == result.labels, "two calls gave different labels");
-            warm = warm.min(taken);
+            let (taken, stats, again) = call()?;
+            ensure!(again == timing.answer, "two calls gave different results");
+            if taken < timing.warm {
+                (timing.warm, timing.stats) = (taken, stats);
+            }
         }
-        Ok(Timing { cold, warm, result })
+        Ok(timing)
     }
 }
 
 impl Timing {
     fn to_json(&self) -> Value {
-        json!({
+        let Stats { method, pair_tests, unsure_pairs, phases, device_work, .. } = &self.stats;
+        let head = json!({
             "cold_seconds": self.cold.as_secs_f64(),
             "warm_seconds": self.warm.as_secs_f64(),
-            "method": self.result.stats.method,
-            "pair_tests": self.result.stats.pair_tests,
-            "unsure_pairs": self.result.stats.unsure_pairs,
-        })
+            "method": method,
+            "pair_tests": pair_tests,
+            "unsure_pairs": unsure_pairs,
+        });
+        let mut whole = with_work(head, self.warm, &Vec::from_iter(device_work));
+        let phase = |&(phase, taken): &(corescan::Phase, Duration)| {
+            let work = Vec::from_iter(device_work.iter().filter(|work| work.phase == phase));
+            with_work(json!({ "phase": phase.name(), "seconds": taken.as_secs_f64() }), taken, &work)
+        };
+        whole["phases"] = phases.iter().map(phase).collect();
+        whole
     }
+}
+
+/// Adds to `object` how the time `taken` was shared, and the traffic in it.
+fn with_work(mut object: Value, taken: Duration, work: &[&DeviceWork]) -> Value {
+    object["host_seconds"] =
+        taken.saturating_sub(work.iter().map(|work| work.waited).sum()).as_secs_f64().into();
+    if !work.is_empty() {
+        let total = |count: fn(&&DeviceWork) -> u64| Value::from(work.iter().map(count).sum::<u64>());
+        let on_device = work.iter().filter_map(|work| work.device_time).reduce(|a, b| a + b);
+        object["device_seconds"] = on_device.map(|time| time.as_secs_f64()).into();
+        object["bytes_up"] = total(|work| work.bytes_up);
+        object["bytes_down"] = total(|work| work.bytes_down);
+        object["dispatches"] = total(|work| work.dispatches);
+        object["round_trips"] = total(|work| work.round_trips);
+    }
+    object
 }
 
 /// Fifty Gaussian blobs of unit spread in a box of side 100, with 5% of the rows scattered over the box.

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use corescan::Device;
 use serde_json::{Value, json};
 
@@ -11,6 +11,9 @@ pub struct DevicesArgs {
     /// Print the adapters as JSON
     #[arg(long)]
     json: bool,
+    /// Run the hard cases on the first adapter, and compare its results with the CPU's
+    #[arg(long)]
+    self_test: bool,
 }
 
 pub fn to_json(device: &Device) -> Value {
@@ -24,6 +27,9 @@ pub fn describe(device: &Device) -> String {
 
 pub fn run(args: &DevicesArgs) -> Result<()> {
     let (devices, mut out) = (corescan::devices(), std::io::stdout());
+    if args.self_test {
+        return self_test(devices.first().ok_or(corescan::Error::NoAdapter)?, args.json);
+    }
     if args.json {
         return Ok(writeln!(out, "{}", Value::from_iter(devices.iter().map(to_json)))?);
     }
@@ -37,5 +43,21 @@ pub fn run(args: &DevicesArgs) -> Result<()> {
         }
         Some(_) => writeln!(out, "--backend gpu uses the first adapter, and so does auto for large jobs.")?,
     }
+    Ok(())
+}
+
+fn self_test(device: &Device, is_json: bool) -> Result<()> {
+    let mut out = std::io::stdout();
+    if !is_json {
+        writeln!(out, "{}", describe(device))?;
+    }
+    let cases = crate::self_test::run(is_json)?;
+    let failed = cases.iter().filter(|case| case["passed"] == false).count();
+    if is_json {
+        writeln!(out, "{}", json!({ "device": to_json(device), "passed": failed == 0, "cases": cases }))?;
+    } else if failed == 0 {
+        writeln!(out, "All {} cases agree with the CPU.", cases.len())?;
+    }
+    ensure!(failed == 0, "{failed} of {} cases failed on {}; use --backend cpu", cases.len(), device.name);
     Ok(())
 }

@@ -16,6 +16,7 @@ mod plot;
 mod progress;
 mod report;
 mod scale;
+mod self_test;
 mod values;
 mod words;
 

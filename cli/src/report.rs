@@ -112,6 +112,9 @@ impl Report {
                 line += ", a software adapter that runs on the CPU";
             }
         }
+        if let Some(cause) = &stats.gpu_failure {
+            line += &format!(", since the GPU failed: {cause}");
+        }
         self.add(
             "back end",
             line,
@@ -119,6 +122,7 @@ impl Report {
                 "backend": stats.backend.name(),
                 "device": stats.device.as_ref().map(|device| &device.name),
                 "software_adapter": stats.device.as_ref().is_some_and(|device| device.is_software),
+                "gpu_failure": stats.gpu_failure,
                 "method": stats.method,
                 "pair_tests": stats.pair_tests,
                 "unsure_pairs": stats.unsure_pairs,

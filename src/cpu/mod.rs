@@ -93,7 +93,7 @@ impl Cpu {
 
     /// The centre of int8 codes for these lanes, and how far from it they reach along an axis.
     #[cfg(feature = "gpu")]
-    pub fn code_range(&self, space: &crate::space::Space, frame: &Frame) -> (Vec<f32>, f32) {
+    pub fn code_range(&self, space: &crate::space::Space, frame: &Frame) -> Result<(Vec<f32>, f32)> {
         dense::code_range(space, frame, self.level)
     }
 

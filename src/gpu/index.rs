@@ -81,7 +81,7 @@ impl Index {
         }
         if format.route == Route::Screened {
             (index.order, index.encoding) =
-                (row_order(space.len())?, Some(Encoding::fit(space, &index.lanes, cpu)));
+                (row_order(space.len())?, Some(Encoding::fit(space, &index.lanes, cpu)?));
         } else {
             index.order = job.spatial_order(cpu.level)?.to_vec();
         }

@@ -35,10 +35,10 @@ pub(super) struct Codes {
 }
 
 impl Encoding {
-    pub fn fit(space: &Space, lanes: &Lanes, cpu: &Cpu) -> Self {
-        let (mut centre, extent) = cpu.code_range(space, &lanes.frame);
+    pub fn fit(space: &Space, lanes: &Lanes, cpu: &Cpu) -> Result<Self> {
+        let (mut centre, extent) = cpu.code_range(space, &lanes.frame)?;
         centre.resize(centre.len().next_multiple_of(4), 0.0);
-        Self { centre, extent }
+        Ok(Self { centre, extent })
     }
 
     pub fn encode(&self, session: &mut Session, window: &Window) -> Result<Codes> {

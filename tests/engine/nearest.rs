@@ -21,7 +21,7 @@ fn cluster_by_rule(engine: &Engine, points: &Array2<f64>, rule: EpsRule) -> (Fou
 fn check_against_reference(points: Points, metric: Metric, k: usize) {
     let exact = reference().dataset(points.view(), metric).unwrap();
     let (distances, nearest) = (exact.k_distances(k).unwrap(), exact.nearest(k).unwrap());
-    for (name, engine) in tuned_engines() {
+    for (name, engine) in tuned_engines_for(&points) {
         let dataset = engine.dataset(points.view(), metric).unwrap();
         let (found, rows) = (dataset.k_distances(k).unwrap(), dataset.nearest(k).unwrap());
         let context = format!(

@@ -19,11 +19,28 @@ static ENGINES: LazyLock<Vec<(String, Engine)>> = LazyLock::new(|| {
     // With no adapter these fail every test, by design: Mesa's software driver is enough.
     if cfg!(feature = "gpu") {
         engines.push(("gpu".to_owned(), Engine::new(Backend::Gpu)));
-        let tiny = Engine::new(Backend::Gpu).with_gpu_buffer_limit(1 << 15).with_threads(3);
-        engines.push(("gpu, tiny buffers".to_owned(), tiny));
+        engines.push(gpu_with_buffers_of(1 << 18));
     }
     engines
 });
+
+static CRAMPED: LazyLock<Vec<(String, Engine)>> =
+    LazyLock::new(|| (0..32).map(|power| gpu_with_buffers_of(1 << power)).collect());
+
+fn gpu_with_buffers_of(bytes: usize) -> (String, Engine) {
+    (
+        format!("gpu, buffers of {bytes} bytes"),
+        Engine::new(Backend::Gpu).with_gpu_buffer_limit(bytes).with_threads(3),
+    )
+}
+
+/// The tuned engines, of which the last has buffers that cut these points into a few slabs. The work
+/// grows with the square of their number, so no one size suits every test.
+pub fn tuned_engines_for(points: &Points) -> impl Iterator<Item = &'static (String, Engine)> + use<> {
+    let bytes = 4 * points.rows() * points.columns().max(3);
+    let cramped = cfg!(feature = "gpu").then(|| &CRAMPED[bytes.max(2).ilog2() as usize]);
+    tuned_engines().iter().filter(|(name, _)| !name.contains("buffers")).chain(cramped)
+}
 
 pub fn all_engines() -> &'static [(String, Engine)] {
     &ENGINES
@@ -76,7 +93,7 @@ impl Case {
     #[track_caller]
     pub fn check(&self, context: impl std::fmt::Debug) -> Clustering {
         let expected = self.run(reference());
-        for (name, engine) in tuned_engines() {
+        for (name, engine) in tuned_engines_for(&self.points) {
             let found = self.run(engine);
             let context =
                 format!("{name} ({}), {} {:?}, {context:?}", found.stats.method, self.metric, self.params);
@@ -90,7 +107,7 @@ impl Case {
     /// Checks every tuned engine against labels known from how the points were made.
     #[track_caller]
     pub fn check_labels(&self, labels: &[i64]) {
-        for (name, engine) in tuned_engines() {
+        for (name, engine) in tuned_engines_for(&self.points) {
             assert_same(&self.run(engine).labels, labels, name);
         }
     }

@@ -26,7 +26,7 @@ fn neighbour_counts_equal_the_reference() {
         radii.extend([0.0, 1.0, 1e30]);
         let expected = exact.neighbor_counts(&radii).unwrap();
         assert!(expected.column(5).iter().all(|&count| count as usize == points.rows()));
-        for (name, engine) in tuned_engines() {
+        for (name, engine) in tuned_engines_for(&points) {
             let found = engine.dataset(points.view(), metric).unwrap().neighbor_counts(&radii).unwrap();
             assert_same(
                 found.as_slice().unwrap(),

@@ -45,6 +45,12 @@ pub(super) struct DenseSearch<'a> {
 
 const VECTOR: usize = 16;
 
+#[cfg(feature = "gpu")]
+pub(super) fn code_range(space: &Space, frame: &Frame, level: Level) -> Result<(Vec<f32>, f32)> {
+    let rows: Vec<u32> = crate::index::sample(space.len(), 128).map(|row| row as u32).collect();
+    Ok(screen::Encoding::fit(Lanes::new(space, frame, level, &rows)?.matrix(), None, level).into_range())
+}
+
 /// Some rows' lanes, each filled up with zeros to a whole number of vectors.
 struct Lanes {
     values: Aligned<f32>,
