@@ -11,7 +11,9 @@ pub fn tell(message: &str) {
 /// An error and its causes on one line, then any command that it suggests.
 pub fn describe(error: &anyhow::Error) -> String {
     let mut causes: Vec<String> = Vec::new();
-    for cause in error.chain().map(|cause| cause.to_string().replace("\n\t", " ")) {
+    for cause in error.chain().map(|cause| cause.to_string()) {
+        // A parser's dump of its own state follows on indented lines.
+        let cause = cause.split("\n\t").next().unwrap_or_default().to_owned();
         // Some libraries repeat the cause in their own message.
         if !causes.last().is_some_and(|outer| outer.ends_with(&cause)) {
             causes.push(cause);

@@ -49,10 +49,7 @@ impl OutputFile {
         ensure!(!old.as_ref().is_some_and(|old| old.permissions().readonly()), "it is read-only");
 
         static HANDLER: Once = Once::new();
-        HANDLER.call_once(|| {
-            // A signal that is ignored or handled already, as under nohup, is left as it is.
-            let _ = ctrlc::try_set_handler(remove_unfinished_and_exit);
-        });
+        HANDLER.call_once(clean_up_on_signals);
         let mut unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
         // Made as any new file is, so that the umask sets its permissions.
         let made = tempfile::Builder::new()
@@ -83,6 +80,21 @@ impl OutputFile {
 /// Whether a path leads to something like /dev/null or a named pipe.
 pub fn is_device(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+fn clean_up_on_signals() {
+    // SAFETY: ignoring a signal runs no code.
+    #[cfg(unix)]
+    let ignore = |&signal: &i32| unsafe { libc::signal(signal, libc::SIG_IGN) } == libc::SIG_IGN;
+    // Signals that were ignored already, as under nohup, must stay so.
+    #[cfg(unix)]
+    let ignored: Vec<i32> = [libc::SIGHUP, libc::SIGINT].into_iter().filter(ignore).collect();
+    // Without the handler, a signal still leaves the old file whole.
+    let _ = ctrlc::set_handler(remove_unfinished_and_exit);
+    #[cfg(unix)]
+    for signal in &ignored {
+        ignore(signal);
+    }
 }
 
 fn remove_unfinished_and_exit() {

@@ -39,12 +39,13 @@ fn sample(text: &[u8], start: usize, delimiter: u8) -> Vec<Line> {
         let span = splitter.next_row(text, at).unwrap_or_else(|at| Some(at..line_end(text, at)));
         let Some(span) = span else { break };
         let line = &text[span.clone()];
-        // NumPy writes a header as "# x y". A lone "#" may be a column's name.
-        let words = line.strip_prefix(b"# ").unwrap_or(line);
-        let is_comment =
-            line.starts_with(b"#") && line.get(1).is_none_or(|&next| next != delimiter || next == SPACES);
+        // NumPy writes a header as "# x y". A "#" can also be a column's name, or start a row's first cell.
+        let words = line.strip_prefix(b"# ");
+        let cells = splitter.owned_cells(words.unwrap_or(line));
+        let is_prose = || !line.starts_with(&[b'#', delimiter]) && !cells.iter().any(|cell| is_number(cell));
+        let is_comment = words.is_some() || line.starts_with(b"#") && !line.ends_with(b"!") && !is_missing(&cells[0]) && is_prose();
         (at, plain) = (span.end, plain + usize::from(!is_comment));
-        lines.push(Line { span, cells: splitter.owned_cells(words), is_comment });
+        lines.push(Line { span, cells, is_comment });
     }
     lines
 }

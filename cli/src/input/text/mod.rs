@@ -43,7 +43,7 @@ impl TextTable {
             None => bytes,
         };
         ensure!(
-            !text[..text.len().min(1024)].contains(&0),
+            !text.iter().take_while(|&&byte| byte != b'\n').take(1024).any(|&byte| byte == 0),
             "it is neither a text table nor in a known binary format; if its name misleads, add --format"
         );
         let layout = Layout::detect(&text, args)?;
@@ -147,6 +147,12 @@ impl TextTable {
             is_stated: decimal.is_some(),
         };
         self.notations = marks.into_iter().map(notation).collect();
+        if let Some(last) = rows.checked_sub(1) {
+            let words = splitter.owned_cells(&self.text[self.span(last)]).concat().to_ascii_lowercase();
+            if [&b"total"[..], b"grand total", b"subtotal"].iter().any(|word| words.trim_ascii().starts_with(word)) {
+                self.notes.push(format!("{} looks like a total, and is taken as a point", self.locate(last)));
+            }
+        }
         if self.layout.header.is_none() && rows > 0 {
             self.notes.push("found no header, so the columns are named from x0".into());
         }

@@ -1,0 +1,98 @@
+//! Pipes, signals, old files and help.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use crate::{EXAMPLE, Folder, POINTS, SETTINGS, assert_has};
+
+#[test]
+fn standard_input_is_read() {
+    let folder = Folder::with(POINTS);
+    let mut command = folder.command(&format!("cluster - {SETTINGS} --quiet"));
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(POINTS.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.stdout, folder.run(&format!("cluster in.csv {SETTINGS}")).0.as_bytes());
+    assert_eq!(output.stderr, b"");
+}
+
+#[test]
+fn json_keeps_out_of_the_rows() {
+    let folder = Folder::with(POINTS);
+    let (rows, json) = folder.run(&format!("cluster in.csv {SETTINGS} --json"));
+    assert_eq!(rows.lines().count(), 8);
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    let counts = ["rows", "clusters", "core", "border", "noise"].map(|key| json[key].as_u64().unwrap());
+    assert_eq!((counts, &json["columns"]), ([7, 2, 2, 4, 1], &["x", "y"].into()));
+}
+
+#[test]
+fn a_closed_pipe_is_quiet_and_the_other_files_are_still_written() {
+    let folder = Folder::with(EXAMPLE);
+    for line in ["cluster in.csv --summary s.csv", "eps in.csv", "devices", "completions bash"] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let output = folder.command(line).stdout(writer).output().unwrap();
+        assert!(output.status.success(), "{line}");
+        assert!(!String::from_utf8_lossy(&output.stderr).to_lowercase().contains("pipe"), "{line}");
+    }
+    assert_eq!(folder.text("s.csv").lines().count(), 7);
+}
+
+#[test]
+fn help_has_examples_and_completions_know_the_options() {
+    let folder = Folder::with("");
+    assert_has(&folder.run("cluster --help").0, "corescan cluster scan.laz");
+    for shell in ["bash", "zsh", "fish"] {
+        let script = folder.run(&format!("completions {shell}")).0;
+        assert!(script.contains("min-cluster-size") && script.contains("haversine"), "{shell}");
+    }
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::process::{Command, Stdio};
+
+    use crate::{EXAMPLE, Folder, POINTS, assert_has};
+
+    #[test]
+    fn a_signal_leaves_the_old_file_whole_and_nothing_else() {
+        let folder = Folder::with("old");
+        // The command opens its output, then waits for input.
+        let mut child = folder.command("cluster - -o in.csv").stdin(Stdio::piped()).spawn().unwrap();
+        while folder.names().len() < 2 {
+            assert!(child.try_wait().unwrap().is_none());
+            std::thread::yield_now();
+        }
+        let _open = child.stdin.take();
+        assert!(Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap().success());
+        assert!(!child.wait().unwrap().success());
+        assert_eq!((folder.names(), folder.text("in.csv")), (vec!["in.csv".into()], "old".into()));
+    }
+
+    #[test]
+    fn a_failed_write_leaves_every_old_file_whole() {
+        let folder = Folder::with(EXAMPLE);
+        folder.write("out.csv", "old");
+        folder.write("s.csv", "old");
+        // A limit on file size fails a write as a full disk does.
+        let script = "trap '' XFSZ; ulimit -f 8; exec \"$0\" cluster in.csv -o out.csv --summary s.csv";
+        let mut shell = Command::new("sh");
+        let output = shell.args(["-c", script, env!("CARGO_BIN_EXE_corescan")]).current_dir(&folder.0).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert_has(&String::from_utf8_lossy(&output.stderr), "cannot write out.csv");
+        assert_eq!(folder.names(), ["in.csv", "out.csv", "s.csv"]);
+        assert_eq!([folder.text("out.csv"), folder.text("s.csv")], ["old"; 2]);
+    }
+
+    #[test]
+    fn replacing_a_file_keeps_its_links_and_permissions() {
+        let folder = Folder::with(POINTS);
+        folder.write("real.csv", "old");
+        std::fs::set_permissions(folder.path("real.csv"), PermissionsExt::from_mode(0o640)).unwrap();
+        symlink("real.csv", folder.path("link.csv")).unwrap();
+        folder.run("cluster in.csv -o link.csv");
+        assert!(folder.path("link.csv").is_symlink() && folder.text("real.csv").starts_with("x,y,cluster"));
+        assert_eq!(folder.path("real.csv").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    }
+}

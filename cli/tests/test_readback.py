@@ -1,0 +1,266 @@
+"""Files written by NumPy, pandas, pyarrow, laspy and plyfile go through the command and are read back."""
+
+import datetime
+import decimal
+import struct
+import subprocess
+from pathlib import Path
+
+import laspy
+import numpy as np
+import pandas as pd
+import plyfile
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+BINARY = Path(__file__).parents[2] / "target" / "debug" / "corescan"
+XYZ = np.array([[0, 1, 2], [1, 1, 2], [2, 1, 2], [20, 1, 2], [20, 1, 3], [20, 1, 4], [20, 9, 4]])
+LABELS = [0, 0, 0, 1, 1, 1, -1]
+KINDS = ["border", "core", "border"] * 2 + ["noise"]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(tmp_path)
+
+
+def run(arguments: str) -> subprocess.CompletedProcess[str]:
+    command = [BINARY, "cluster", "--eps", "1.25", "--min-samples", "3", *arguments.split()]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def cluster(arguments: str) -> None:
+    done = run(arguments)
+    assert done.returncode == 0, done.stderr
+
+
+def labels(arguments: str) -> list[int]:
+    cluster(f"{arguments} -o labels.npy")
+    found = np.load("labels.npy")
+    assert found.dtype == np.int64
+    return found.tolist()
+
+
+def refusal(arguments: str) -> str:
+    done = run(arguments)
+    assert done.returncode == 1, done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("endian", "<>")
+@pytest.mark.parametrize("kind", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"])
+def test_npy_of_any_type(kind: str, endian: str, order: str) -> None:
+    points = XYZ if kind[0] == "u" else XYZ - 1
+    np.save("in.npy", np.array(points, dtype=endian + kind, order=order))
+    cluster("in.npy -o out.csv")
+    table = pd.read_csv("out.csv")
+    assert table[["x0", "x1", "x2"]].to_numpy().tolist() == points.tolist()
+    assert table["cluster"].tolist() == LABELS
+
+
+def test_npy_of_other_shapes() -> None:
+    np.save("in.npy", XYZ[:, 0])
+    assert labels("in.npy") == [0, 0, 0, 1, 1, 1, 1]
+    np.save("in.npy", np.zeros((0, 3)))
+    assert labels("in.npy") == []
+    fields = np.dtype([("tag", "u1"), ("position", ">f8", (3,))], align=True)
+    np.save("in.npy", np.array([(9, point) for point in XYZ], dtype=fields))
+    assert labels("in.npy --columns position") == LABELS
+    np.save("in.npy", np.where(XYZ == 9, np.nan, XYZ))
+    assert "row 6, column 'x1' is missing or NaN" in refusal("in.npy")
+    assert labels("in.npy --skip-invalid") == [*LABELS[:6], -2]
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.zeros((2, 2, 2)), "shape [2, 2, 2]"),
+        (np.zeros(2, complex), "not a real number"),
+        (np.array(["a"]), "not a real number"),
+        (np.array([[0, 2**53 + 1]]), "row 0, column 'x1': 9007199254740993"),
+    ],
+)
+def test_npy_that_cannot_be_points(array: np.ndarray, cause: str) -> None:
+    np.save("in.npy", array)
+    assert cause in refusal("in.npy")
+
+
+def rich_table() -> pa.Table:
+    return pa.table(
+        {
+            "x": pa.array(XYZ[:, 0], pa.int16()),
+            "y": [decimal.Decimal(f"{y}.50") for y in XYZ[:, 1]],
+            "z": pa.array(XYZ[:, 2], pa.float32()),
+            "code": ["007", None, "", "é", "a,b", "1.10", 'say "x"'],
+            "user": pa.array(["u"] * 7).dictionary_encode(),
+            "at": pa.array([datetime.datetime(2024, 1, 1)] * 7, pa.timestamp("ms", "Europe/Paris")),
+            "nested": [{"tags": ["a"] * row} for row in range(7)],
+            "vector": pa.array(XYZ.tolist(), pa.list_(pa.float32())),
+            "fixed": pa.array(XYZ.tolist(), pa.list_(pa.float64(), 3)),
+        },
+        metadata={"geo": '{"crs": "EPSG:4326"}'},
+    )
+
+
+@pytest.mark.parametrize("codec", ["none", "snappy", "gzip", "zstd", "lz4", "brotli"])
+def test_parquet_comes_back_whole(codec: str) -> None:
+    pq.write_table(rich_table(), "in.parquet", compression=codec, row_group_size=2)
+    cluster("in.parquet --columns x,y,z --group-by user -o out.parquet")
+    found = pq.read_table("out.parquet")
+    assert found.drop_columns(["cluster", "kind"]).equals(pq.read_table("in.parquet"), check_metadata=True)
+    assert (found["cluster"].to_pylist(), found["kind"].to_pylist()) == (LABELS, KINDS)
+
+
+def test_parquet_vectors_and_csv_output() -> None:
+    pq.write_table(rich_table(), "in.parquet")
+    assert labels("in.parquet --columns vector") == labels("in.parquet --columns fixed") == LABELS
+    assert "--columns vector" in refusal("in.parquet")
+    assert "dates or times" in refusal("in.parquet --columns at")
+    assert "row 3, column 'code': \"é\" is not a number" in refusal("in.parquet --columns code")
+    cluster("in.parquet --columns vector -o out.csv")
+    found = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
+    assert list(found) == [*rich_table().column_names, "cluster", "kind"]
+    assert found["code"].tolist() == ["007", "", "", "é", "a,b", "1.10", 'say "x"']
+    assert found["at"][0] == "2024-01-01T01:00:00+01:00"
+
+    pq.write_table(pa.table({"v": [[1.0, 2.0], None, [1.0]]}), "in.parquet")
+    assert "row 2, column 'v' has 1 values" in refusal("in.parquet")
+    pq.write_table(pa.table({"v": [1, 2**53 + 1]}), "in.parquet")
+    assert "row 1, column 'v': 9007199254740993" in refusal("in.parquet")
+
+
+def test_a_pandas_frame_keeps_its_index_and_skipped_rows_are_null() -> None:
+    frame = pd.DataFrame({"x": [0, None, 0, 0], "cluster": list("abcd")}, index=pd.Index(list("wxyz"), name="key"))
+    frame.to_parquet("in.parquet")
+    cluster("in.parquet --skip-invalid -o out.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet")[["x", "cluster"]], frame)
+    assert pq.read_table("out.parquet")["cluster_2"].to_pylist() == [0, None, 0, 0]
+    frame[:0].to_parquet("in.parquet")
+    cluster("in.parquet --columns x -o out.parquet")
+    assert pd.read_parquet("out.parquet").shape == (0, 4)
+
+
+def test_csv_becomes_parquet_without_changing_what_was_typed() -> None:
+    Path("in.csv").write_bytes(b"x,zip,version,n,f,raw\n1.50,007,1.10,4,0.25,\xfc\n2,12,1.2,,1e-05,a\n")
+    cluster("in.csv --columns x -o out.parquet")
+    assert pq.read_table("out.parquet").to_pydict() == {
+        "x": [1.5, 2.0],
+        "zip": ["007", "12"],
+        "version": ["1.10", "1.2"],
+        "n": [4, None],
+        "f": [0.25, 1e-05],
+        "raw": [b"\xfc", b"a"],
+        "cluster": [-1, -1],
+        "kind": ["noise", "noise"],
+    }
+
+
+def scan(point_format: int, version: str) -> laspy.LasData:
+    """A scan with random bytes in every attribute."""
+    header = laspy.LasHeader(point_format=point_format, version=version)
+    header.scales, header.offsets = np.full(3, 0.25), np.array([5e5, 4e6, 0])
+    header.add_extra_dim(laspy.ExtraBytesParams("height", "i2", scales=np.array([0.5]), offsets=np.array([3.0])))
+    header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr('PROJCS["a test"]'))
+    noise = bytearray(np.random.default_rng(1).integers(0, 120, 7 * header.point_format.size, "u1").tobytes())
+    las = laspy.LasData(header, laspy.PackedPointRecord.from_buffer(noise, header.point_format))
+    las.xyz = XYZ + header.offsets
+    if version == "1.4":
+        las.evlrs = laspy.vlrs.vlrlist.VLRList([laspy.VLR("test", 1, "extended", b"payload")])
+    return las
+
+
+@pytest.mark.parametrize(("source", "target"), [("las", "laz"), ("laz", "las")])
+@pytest.mark.parametrize(("point_format", "version"), [(0, "1.2"), (3, "1.2"), (5, "1.3"), (6, "1.4"), (8, "1.4")])
+def test_las_keeps_every_attribute_and_record(point_format: int, version: str, source: str, target: str) -> None:
+    scan(point_format, version).write(f"in.{source}")
+    cluster(f"in.{source} -o out.{target}")
+    cluster(f"in.{source} -o out.parquet")
+    before, after, table = laspy.read(f"in.{source}"), laspy.read(f"out.{target}"), pd.read_parquet("out.parquet")
+    assert after["cluster"].tolist() == table["cluster"].tolist() == LABELS
+    assert after.header.are_points_compressed == (target == "laz")
+    for name in before.point_format.dimension_names:
+        np.testing.assert_array_equal(np.array(after[name]), np.array(before[name]), name)
+        np.testing.assert_array_equal(table[name.lower()], np.array(before[name.lower()]), name)
+    assert (after.header.version, after.xyz.tolist()) == (before.header.version, before.xyz.tolist())
+    assert after.vlrs.get("WktCoordinateSystemVlr")[0].string == 'PROJCS["a test"]'
+    assert [vlr.record_data for vlr in after.evlrs or []] == [b"payload"] * (version == "1.4")
+
+    cluster(f"out.{target} --min-cluster-size 4 -o again.laz")
+    again = laspy.read("again.laz")
+    assert (again["cluster"].tolist(), again["cluster_2"].tolist()) == (LABELS, [-1] * 7)
+
+
+def test_las_with_undescribed_bytes_or_no_points() -> None:
+    scan(1, "1.2").write("in.las")
+    Path("in.las").write_bytes(Path("in.las").read_bytes().replace(b"LASF_Spec", b"elsewhere"))
+    cluster("in.las -o out.laz")
+    assert laspy.read("out.laz")["cluster"].tolist() == LABELS
+    laspy.create(point_format=1).write("in.laz")
+    cluster("in.laz -o out.laz")
+    assert len(laspy.read("out.laz").points) == 0
+
+
+def write_ply(text: bool = False, byte_order: str = "<") -> None:
+    fields = [("x", "f4"), ("y", "f8"), ("z", "i2"), ("red", "u1"), ("intensity", "u2")]
+    vertices = np.array([(*point, 1, 300 + row) for row, point in enumerate(XYZ)], dtype=fields)
+    faces = np.array([([0, 1, 2],)], dtype=[("vertex_indices", "i4", (3,))])
+    elements = [plyfile.PlyElement.describe(faces, "face"), plyfile.PlyElement.describe(vertices, "vertex")]
+    plyfile.PlyData(elements, text=text, byte_order=byte_order).write("in.ply")
+
+
+@pytest.mark.parametrize(("text", "byte_order"), [(True, "="), (False, "<"), (False, ">")])
+def test_ply_is_coloured_by_cluster(text: bool, byte_order: str) -> None:
+    write_ply(text, byte_order)
+    cluster("in.ply -o out.ply")
+    found = plyfile.PlyData.read("out.ply")["vertex"].data
+    assert found[["x", "y", "z"]].tolist() == [tuple(point) for point in XYZ]
+    assert (found["cluster"].tolist(), found["intensity"].tolist()) == (LABELS, list(range(300, 307)))
+    colours = found[["red", "green", "blue"]].tolist()
+    assert [colours.index(colour) for colour in colours] == [0, 0, 0, 3, 3, 3, 6]
+    assert len(set(colours[6])) == 1
+
+
+def write_pcd(encoding: str) -> None:
+    points = np.zeros(8, [("x", "<f4"), ("y", "<f8"), ("z", "<f4"), ("ring", "<u2", (2,))])
+    points["x"], points["y"], points["z"] = np.vstack([XYZ, [np.nan] * 3]).T
+    points["ring"] = [3, 4]
+    header = "VERSION .7\nFIELDS x y z ring\nSIZE 4 8 4 2\nTYPE F F F U\nCOUNT 1 1 1 2\nWIDTH 4\nHEIGHT 2\nPOINTS 8\n"
+    body = points.tobytes()
+    if encoding == "ascii":
+        body = "".join(f"{x} {y} {z} 3 4\n" for x, y, z, _ in points).encode()
+    elif encoding == "binary_compressed":
+        # LZF, as runs of 32 literal bytes, of one field after another.
+        plain = b"".join(points[name].tobytes() for name in points.dtype.names)
+        runs = b"".join(b"\x1f" + plain[start : start + 32] for start in range(0, len(plain), 32))
+        body = struct.pack("<II", len(runs), len(plain)) + runs
+    Path("in.pcd").write_bytes(f"{header}DATA {encoding}\n".encode() + body)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary", "binary_compressed"])
+def test_pcd(encoding: str) -> None:
+    write_pcd(encoding)
+    assert "row 7, column 'x' is missing or NaN; add --skip-invalid" in refusal("in.pcd")
+    cluster("in.pcd --skip-invalid -o out.parquet")
+    found = pq.read_table("out.parquet")
+    assert (found["cluster"].to_pylist(), found["ring[1]"].to_pylist()) == ([*LABELS, None], [4] * 8)
+
+
+def test_kitti() -> None:
+    np.column_stack([XYZ, np.arange(7) * 100]).astype("<f4").tofile("in.bin")
+    assert labels("in.bin") == LABELS
+
+
+@pytest.mark.parametrize("name", ["in.npy", "in.parquet", "in.las", "in.laz", "in.ply", "in.pcd"])
+def test_a_file_cut_short_is_refused(name: str) -> None:
+    np.save("in.npy", XYZ)
+    pq.write_table(rich_table(), "in.parquet")
+    scan(3, "1.2").write("in.las")
+    scan(6, "1.4").write("in.laz")
+    write_ply()
+    write_pcd("binary_compressed")
+    whole = Path(name).read_bytes()
+    for length in [*range(9, len(whole), len(whole) // 12), len(whole) - 1]:
+        Path(name).write_bytes(whole[:length])
+        assert f"cannot read {name}" in refusal(name)
