@@ -27,7 +27,7 @@ const BLOCK: usize = 1024;
 pub struct Dataset<'a> {
     pub(crate) engine: &'a Engine,
     pub(crate) space: Space<'a>,
-    layout: Layout,
+    pub(crate) layout: Layout,
     pub(crate) weights: Option<Weights<'a>>,
     pub(crate) monitor: Monitor<'a>,
 }

@@ -19,7 +19,7 @@ pub(crate) fn equal_rows(space: &Space, rows: Vec<u32>, mut visit: impl FnMut(&[
         rows.iter().map(hash).collect::<Vec<u64>>()
     });
     let mut hashed = hashed.concat();
-    parallel::sort(&mut hashed);
+    parallel::sort_by_key(&mut hashed, |&entry| entry);
     for alike in hashed.chunk_by(|a, b| a >> 32 == b >> 32) {
         let mut rest: Vec<u32> = alike.iter().map(|&entry| entry as u32).collect();
         while let Some(&first) = rest.first() {

@@ -99,6 +99,10 @@ impl Engine {
         pool.as_ref().map_err(Error::clone)?.install(work)
     }
 
+    pub(crate) fn level(&self) -> fearless_simd::Level {
+        self.instruction_set.level()
+    }
+
     /// Puts a question to the back end that suits the job.
     pub(crate) fn ask<R: Send>(
         &self,

@@ -94,6 +94,10 @@ pub(crate) fn check_k(k: usize) -> Result<()> {
 pub enum EpsSource {
     /// The rule.
     Rule,
+    /// [`EpsRule::Auto`] found one dense group and no clear split in it, so eps holds it together.
+    OneCluster,
+    /// [`EpsRule::Auto`] found no clear structure: the clusters at this eps may be chance.
+    NoClearStructure,
     /// Duplicates made the rule give 0, so eps is half the smallest positive distance.
     HalfSmallestDistance,
     /// All rows are identical. Every eps gives the same labels, and 1 is used.

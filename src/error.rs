@@ -12,6 +12,12 @@ pub enum Error {
     InvalidEps(f64),
     #[error("min_samples must be at least 1")]
     ZeroMinSamples,
+    #[error("min_samples is {min_samples}, but there are only {rows} rows")]
+    MinSamplesAboveRows { min_samples: usize, rows: usize },
+    #[error("min_cluster_size must be at least 2, not {0}")]
+    InvalidMinClusterSize(usize),
+    #[error("alpha must be finite and positive, not {0}")]
+    InvalidAlpha(f64),
     #[error("a radius must be finite and not negative, not {0}")]
     InvalidRadius(f64),
     #[error("coverage must be above 0 and below 1, not {0}")]
@@ -62,7 +68,9 @@ pub enum Error {
     ShortList { row: u32, k: usize, found: usize },
     #[error("the neighbour source failed: {0}")]
     Source(String),
-    #[error("eps cannot be found automatically for weighted points; give eps as a number")]
+    #[error(
+        "weights work only in DBSCAN with eps given as a number, not with automatic eps, the sweep or HDBSCAN"
+    )]
     WeightsUnsupported,
     #[error("unknown {what} '{name}'; choose one of {choices}")]
     UnknownName { what: &'static str, name: String, choices: String },

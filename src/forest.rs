@@ -49,13 +49,19 @@ impl Forest {
 
     /// Joins two sets and returns their root.
     #[inline]
-    pub fn unite(&self, mut a: u32, mut b: u32) -> u32 {
+    pub fn unite(&self, a: u32, b: u32) -> u32 {
+        self.join(a, b).0
+    }
+
+    /// Joins two sets, and returns their root and whether they were apart.
+    #[inline]
+    pub fn join(&self, mut a: u32, mut b: u32) -> (u32, bool) {
         loop {
             (a, b) = (self.find(a), self.find(b));
             let (low, high) = (a.min(b), a.max(b));
             if low == high || self.0[high as usize].compare_exchange(0, high - low, Relaxed, Relaxed).is_ok()
             {
-                return low;
+                return (low, low != high);
             }
         }
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use ndarray::Array2;
 
 use crate::duplicates::equal_rows;
-use crate::memory::{prefetch, zeroed};
+use crate::memory::{prefetch, unshared, zeroed};
 use crate::space::Space;
 use crate::{Result, Stats};
 
@@ -120,11 +120,15 @@ impl Neighbourhoods {
         KDistances { k: self.k, k_dist: k_dist.collect(), k_dist_prime: prime.collect(), stats }
     }
 
+    /// The rows and distances, k a row. Of a row's more than k copies, any k may be listed.
+    pub fn into_lists(self) -> (Vec<u32>, Vec<f64>) {
+        let distances = self.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
+        (unshared(self.rows), distances.collect())
+    }
+
     pub fn into_nearest(self, space: &Space, stats: Stats) -> Nearest {
         let (len, k) = (space.len(), self.k);
-        let distances = self.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
-        let distances: Vec<f64> = distances.collect();
-        let mut rows: Vec<u32> = self.rows.into_iter().map(AtomicU32::into_inner).collect();
+        let (mut rows, distances) = self.into_lists();
         // A search stops at any k copies of a row; the rule asks for the lowest.
         let crowded = (0..len as u32).filter(|&row| distances[row as usize * k + k - 1] == 0.0);
         equal_rows(space, crowded.collect(), |copies| {

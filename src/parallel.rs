@@ -64,8 +64,8 @@ pub(crate) fn join(first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
     }
 }
 
-pub(crate) fn sort<T: Ord + Send>(items: &mut [T]) {
-    if in_pool() { items.par_sort_unstable() } else { items.sort_unstable() }
+pub(crate) fn sort_by_key<T: Send>(items: &mut [T], key: impl Fn(&T) -> u64 + Sync) {
+    if in_pool() { items.par_sort_unstable_by_key(key) } else { items.sort_unstable_by_key(key) }
 }
 
 /// `0..len` cut into pieces of `size`.

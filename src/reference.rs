@@ -7,6 +7,7 @@ use crate::density::Density;
 use crate::nearest::{Neighbour, Neighbourhoods};
 use crate::run::Phase;
 use crate::search::{Job, Search};
+use crate::spanning::Spanning;
 use crate::{Clustering, Kind, NOISE, Result};
 
 pub(crate) struct Reference;
@@ -78,6 +79,18 @@ impl Search for Reference {
             job.run.advance(1)?;
         }
         Ok(())
+    }
+
+    fn span(&self, job: Job, spanning: &mut Spanning) -> Result<()> {
+        let rows = 0..job.space.len() as u32;
+        spanning.complete(job.run, |spanning| {
+            rows.clone().try_for_each(|row| {
+                let foreign =
+                    rows.clone().filter(|&other| spanning.component(other) != spanning.component(row));
+                foreign.for_each(|other| _ = spanning.offer(row, other));
+                job.run.advance(1)
+            })
+        })
     }
 
     fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>> {

@@ -27,6 +27,8 @@ pub enum Phase {
     Label,
     /// Finding nearest neighbours.
     Nearest,
+    /// One round of the search for the spanning tree.
+    Span,
     /// Computing the distance matrix.
     Distances,
 }
@@ -39,6 +41,7 @@ named!(Phase, "phase", {
     Border => "border",
     Label => "label",
     Nearest => "nearest",
+    Span => "span",
     Distances => "distances",
 });
 

@@ -7,6 +7,7 @@ use crate::index::Layout;
 use crate::nearest::Neighbourhoods;
 use crate::run::Run;
 use crate::space::Space;
+use crate::spanning::Spanning;
 use crate::{Clustering, Result};
 
 /// One call's points, of which there is at least one.
@@ -26,6 +27,9 @@ pub(crate) trait Search: Sync {
 
     /// Tells `found` every row's nearest others. There are more than `found.k()` rows.
     fn nearest(&self, job: Job, found: &Neighbourhoods) -> Result<()>;
+
+    /// Completes the spanning tree. There are at least two rows.
+    fn span(&self, job: Job, spanning: &mut Spanning) -> Result<()>;
 
     /// Each row's number of neighbours within `radius`, itself included.
     fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>>;

@@ -127,18 +127,33 @@ impl<'a> Space<'a> {
 
     /// The given rows as a space of their own, with the same distances.
     pub fn select(&self, rows: &[usize]) -> Space<'static> {
-        Space {
-            points: self.points.select(rows).into_row_major(),
-            lengths: rows.iter().filter_map(|&row| self.lengths.get(row).copied()).collect(),
-            low: self.low.clone(),
-            high: self.high.clone(),
-            ..*self
-        }
+        self.with_rows(self.points.select(rows).into_row_major(), rows.iter().copied())
+    }
+
+    /// All the rows in another order, copied in parallel.
+    pub fn reordered(&self, order: &[u32]) -> Result<Space<'static>> {
+        let columns = self.points.columns();
+        let points = with_matrix!(&self.points, matrix => {
+            let mut values = zeroed(order.len() * columns)?;
+            parallel::for_each(order.chunks(STRIDE).zip(values.chunks_mut(STRIDE * columns)), |(rows, out)| {
+                let source = flat(matrix);
+                for (&row, out) in rows.iter().zip(out.chunks_mut(columns)) {
+                    out.copy_from_slice(&source[row as usize * columns..][..columns]);
+                }
+            });
+            Array2::from_shape_vec((order.len(), columns), values).expect("one row each").into()
+        });
+        Ok(self.with_rows(points, order.iter().map(|&row| row as usize)))
+    }
+
+    fn with_rows(&self, points: Points<'static>, rows: impl Iterator<Item = usize>) -> Space<'static> {
+        let lengths = rows.map_while(|row| self.lengths.get(row).copied()).collect();
+        Space { points, lengths, low: self.low.clone(), high: self.high.clone(), ..*self }
     }
 
     /// The rows of `first`, then these.
     pub fn preceded_by(&self, first: Points) -> Result<Space<'static>> {
-        let found = if self.metric.is_spherical() { 2 } else { self.points.columns() };
+        let found = self.input_columns();
         if first.columns() != found {
             return Err(Error::ColumnMismatch { expected: first.columns(), found });
         }
@@ -156,6 +171,11 @@ impl<'a> Space<'a> {
     /// The number of coordinates, which need not be the number of stored columns.
     pub fn dims(&self) -> usize {
         self.low.len()
+    }
+
+    /// The number of columns that the caller gave.
+    pub fn input_columns(&self) -> usize {
+        if self.metric.is_spherical() { 2 } else { self.points.columns() }
     }
 
     pub fn norm(&self) -> Norm {

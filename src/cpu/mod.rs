@@ -19,6 +19,7 @@ use crate::index::{Frame, LEAF, Layout, sample};
 use crate::metric::Norm;
 use crate::nearest::Neighbourhoods;
 use crate::search::{Job, Search};
+use crate::spanning::Spanning;
 use crate::{Clustering, Result};
 
 #[derive(Clone, Copy)]
@@ -31,6 +32,7 @@ trait Method: Geometry {
     /// By row.
     fn counts(&self) -> Result<Vec<u32>>;
     fn nearest(&self, found: &Neighbourhoods) -> Result<()>;
+    fn span_round(&self, spanning: &Spanning) -> Result<()>;
 }
 
 /// What a job asks, as far as it bears on the cost. A limit is the largest sum between neighbours.
@@ -59,7 +61,7 @@ impl Cpu {
         &self,
         job: Job,
         question: Question,
-        ask: impl Fn(&mut dyn Method) -> Result<R>,
+        mut ask: impl FnMut(&mut dyn Method) -> Result<R>,
     ) -> Result<R> {
         let (level, limit) = (self.level, question.limit());
         let name = |method| job.run.record(|stats| stats.method = method);
@@ -157,6 +159,11 @@ impl Search for Cpu {
 
     fn nearest(&self, job: Job, found: &Neighbourhoods) -> Result<()> {
         self.answer(job, Question::Nearest { k: found.k() }, |method| method.nearest(found))
+    }
+
+    fn span(&self, job: Job, spanning: &mut Spanning) -> Result<()> {
+        let question = Question::Nearest { k: spanning.k().max(1) };
+        self.answer(job, question, |method| spanning.complete(job.run, |round| method.span_round(round)))
     }
 
     fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>> {

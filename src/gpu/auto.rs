@@ -9,6 +9,7 @@ use crate::metric::Norm;
 use crate::nearest::Neighbourhoods;
 use crate::search::{Job, Search};
 use crate::space::Space;
+use crate::spanning::Spanning;
 use crate::{Backend, Clustering, Error, Result};
 
 pub(crate) struct Auto<'a> {
@@ -30,7 +31,7 @@ pub(crate) fn is_large(space: &Space) -> bool {
 }
 
 impl Auto<'_> {
-    fn either<R>(&self, job: Job, ask: impl Fn(&dyn Search) -> Result<R>) -> Result<R> {
+    fn either<R>(&self, job: Job, mut ask: impl FnMut(&dyn Search) -> Result<R>) -> Result<R> {
         if (self.is_large)(job.space) {
             let failure = match (self.open)().and_then(|gpu| ask(gpu.signing(job))) {
                 Err(Error::NoAdapter) => None,
@@ -58,6 +59,11 @@ impl Search for Auto<'_> {
     /// Whatever a failed GPU has recorded is right, and is recorded again.
     fn nearest(&self, job: Job, found: &Neighbourhoods) -> Result<()> {
         self.either(job, |search| search.nearest(job, found))
+    }
+
+    /// The CPU carries on from the last round that the GPU finished.
+    fn span(&self, job: Job, spanning: &mut Spanning) -> Result<()> {
+        self.either(job, |search| search.span(job, spanning))
     }
 
     fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>> {

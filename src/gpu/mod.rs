@@ -36,6 +36,7 @@ use crate::density::Density;
 use crate::metric::Norm;
 use crate::nearest::Neighbourhoods;
 use crate::search::{Job, Search};
+use crate::spanning::Spanning;
 use crate::{Backend, Clustering, Error, Result, driver};
 
 /// Mesa 22.3 allows 65,535 loop iterations to 8 invocations together, and a step may overdraw.
@@ -172,6 +173,10 @@ impl Search for Gpu<'_> {
 
     fn nearest(&self, job: Job, found: &Neighbourhoods) -> Result<()> {
         self.answer(job, Question::Nearest { k: found.k() }, |searcher| searcher.find_nearest(found))
+    }
+
+    fn span(&self, job: Job, spanning: &mut Spanning) -> Result<()> {
+        self.cpu.span(job, spanning)
     }
 
     fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>> {

@@ -29,6 +29,11 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    /// For points whose rows are in spatial order.
+    pub fn already_in_order(len: usize) -> Result<Self> {
+        Ok(Self { order: row_order(len)?.into(), ..Self::default() })
+    }
+
     fn narrow(&self) -> MutexGuard<'_, Option<Arc<Tree<f32>>>> {
         self.narrow.lock().unwrap_or_else(PoisonError::into_inner)
     }

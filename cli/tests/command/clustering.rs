@@ -58,7 +58,8 @@ fn verify_samples_large_input_and_says_what_that_misses() {
 #[test]
 fn metrics_differ_as_they_should() {
     let folder = Folder::with("a,b\n3,4\n6,8\n");
-    for (metric, joins, parts) in [("euclidean", 5.0, 4.9), ("manhattan", 7.0, 6.9), ("chebyshev", 4.0, 3.9)] {
+    for (metric, joins, parts) in [("euclidean", 5.0, 4.9), ("manhattan", 7.0, 6.9), ("chebyshev", 4.0, 3.9)]
+    {
         let labels = |eps| folder.labels(&format!("in.csv --min-samples 2 --metric {metric} --eps {eps}"));
         assert_eq!((labels(joins), labels(parts)), (vec![0, 0], vec![-1, -1]), "{metric}");
     }
@@ -94,7 +95,9 @@ fn scaling_levels_the_columns_and_zeroes_a_constant_one() {
 #[test]
 fn groups_are_clustered_alone_and_numbered_together() {
     let folder = Folder::with("user,day,x\n7,a,0\n007,a,0\n7,a,0\n007,b,0\n,a,0\n,a,0\n9,a,0\n");
-    let labels = |keys| folder.labels(&format!("in.csv --columns x --eps 1 --min-samples 2 --verify --group-by {keys}"));
+    let labels = |keys| {
+        folder.labels(&format!("in.csv --columns x --eps 1 --min-samples 2 --verify --group-by {keys}"))
+    };
     assert_eq!(labels("user"), [0, 1, 0, 1, 2, 2, -1]);
     assert_eq!(labels("user,day"), [0, -1, 0, -1, 1, 1, -1]);
 }
@@ -102,7 +105,10 @@ fn groups_are_clustered_alone_and_numbered_together() {
 #[test]
 fn small_clusters_become_noise() {
     let folder = Folder::with(format!("{POINTS}4.2,1.5\n"));
-    assert_eq!(folder.labels(&format!("in.csv {SETTINGS} --min-cluster-size 4")), [-1, -1, -1, 0, 0, 0, -1, 0]);
+    assert_eq!(
+        folder.labels(&format!("in.csv {SETTINGS} --min-cluster-size 4")),
+        [-1, -1, -1, 0, 0, 0, -1, 0]
+    );
 }
 
 #[test]

@@ -17,7 +17,8 @@ fn each_rule_gives_its_value() {
         let found = folder.json(&format!("eps in.csv {options}"));
         assert_eq!((&found["rule"], &found["k"]), (&rule.into(), &2.into()));
         assert!((found["eps"].as_f64().unwrap() - eps).abs() < 1e-12, "{found}");
-        let clustered = folder.json(&format!("cluster in.csv {} -o out.csv", options.replace("--rule", "--eps")));
+        let clustered =
+            folder.json(&format!("cluster in.csv {} -o out.csv", options.replace("--rule", "--eps")));
         assert_eq!(clustered["eps"], found["eps"]);
     }
     let found = folder.json("eps in.csv --k 2");
@@ -32,7 +33,9 @@ fn the_printed_eps_repeats_the_run() {
         let (rows, summary) = folder.run(&format!("cluster in.csv {columns}"));
         assert_has(&summary, &format!("{}, by the empirical rule with k = 4", eps.trim()));
         assert_eq!(folder.run(&format!("cluster in.csv {columns} --eps {eps}")).0, rows);
-        let exact = |options: &str| folder.json(&format!("cluster in.csv {columns} {options} -o out.npy"))["eps"].clone();
+        let exact = |options: &str| {
+            folder.json(&format!("cluster in.csv {columns} {options} -o out.npy"))["eps"].clone()
+        };
         assert_eq!(exact(&format!("--eps {eps}")), exact(""));
     }
 }
@@ -59,7 +62,10 @@ fn duplicates_are_explained() {
 fn a_lopsided_result_suggests_the_next_step() {
     let folder = Folder::with(EXAMPLE);
     assert_has(&folder.run("cluster in.csv --eps 0.01").1, "nearly all points are noise; try --eps 0.02");
-    assert_has(&folder.run("cluster in.csv --eps 4").1, "one giant cluster holds nearly all points; try --eps 2");
+    assert_has(
+        &folder.run("cluster in.csv --eps 4").1,
+        "one giant cluster holds nearly all points; try --eps 2",
+    );
     assert!(!folder.run("cluster in.csv").1.contains("note:"));
 }
 
@@ -68,7 +74,8 @@ fn colours(png: &[u8]) -> HashSet<[u8; 3]> {
     let mut reader = png::Decoder::new(std::io::Cursor::new(png)).read_info().unwrap();
     let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
     reader.next_frame(&mut bytes).unwrap();
-    let mut pixels: Vec<[u8; 3]> = bytes.as_chunks().0.iter().copied().filter(|&pixel| pixel != [255; 3]).collect();
+    let mut pixels: Vec<[u8; 3]> =
+        bytes.as_chunks().0.iter().copied().filter(|&pixel| pixel != [255; 3]).collect();
     pixels.sort_unstable();
     pixels.chunk_by(|a, b| a == b).filter(|run| run.len() >= 30).map(|run| run[0]).collect()
 }
@@ -77,7 +84,9 @@ fn colours(png: &[u8]) -> HashSet<[u8; 3]> {
 fn clusters_have_their_own_colours_and_noise_is_grey() {
     let rows = EXAMPLE.split_once('\n').unwrap().1;
     // Shapes, pixels, and a projection that must find the plane of the data.
-    for input in [rows.to_owned(), rows.repeat(3), rows.lines().map(|row| format!("0.5,0.5,{row}\n")).collect()] {
+    for input in
+        [rows.to_owned(), rows.repeat(3), rows.lines().map(|row| format!("0.5,0.5,{row}\n")).collect()]
+    {
         let folder = Folder::with(&input);
         let min_samples = 5 * input.lines().count() / rows.lines().count();
         folder.run(&format!("cluster in.csv --eps 0.45 --min-samples {min_samples} --plot p.png"));
@@ -107,7 +116,9 @@ fn svg_marks_eps_keeps_text_as_text_and_stays_small() {
 
 #[test]
 fn extreme_points_can_be_drawn() {
-    for rows in ["1,1\n1,1\n", "1e300,0\n-1e300,1e-300\n", "1e-310,0\n0,0\n", "1e9,1e9\n1000000000.0000001,1e9\n"] {
+    for rows in
+        ["1,1\n1,1\n", "1e300,0\n-1e300,1e-300\n", "1e-310,0\n0,0\n", "1e9,1e9\n1000000000.0000001,1e9\n"]
+    {
         let folder = Folder::with(format!("x,y\n{rows}"));
         folder.run("cluster in.csv --metric manhattan --eps 1 --plot p.svg");
         assert_eq!(folder.text("p.svg").matches("<circle").count(), 2);

@@ -9,7 +9,8 @@ use crate::{EXAMPLE, Folder, POINTS, SETTINGS, assert_has};
 fn standard_input_is_read() {
     let folder = Folder::with(POINTS);
     let mut command = folder.command(&format!("cluster - {SETTINGS} --quiet"));
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(POINTS.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!(output.stdout, folder.run(&format!("cluster in.csv {SETTINGS}")).0.as_bytes());
@@ -78,7 +79,11 @@ mod unix {
         // A limit on file size fails a write as a full disk does.
         let script = "trap '' XFSZ; ulimit -f 8; exec \"$0\" cluster in.csv -o out.csv --summary s.csv";
         let mut shell = Command::new("sh");
-        let output = shell.args(["-c", script, env!("CARGO_BIN_EXE_corescan")]).current_dir(&folder.0).output().unwrap();
+        let output = shell
+            .args(["-c", script, env!("CARGO_BIN_EXE_corescan")])
+            .current_dir(&folder.0)
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert_has(&String::from_utf8_lossy(&output.stderr), "cannot write out.csv");
         assert_eq!(folder.names(), ["in.csv", "out.csv", "s.csv"]);

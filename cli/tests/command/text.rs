@@ -99,14 +99,20 @@ fn no_row_or_column_is_lost_in_silence() {
     }
     let summary = Folder::with("name,x\na,1\nb,2\nTotal,3\n").run("cluster in.csv --eps 1").1;
     assert_has(&summary, "row 2 (line 4) looks like a total");
-    assert_has(&Folder::with("name,x\na,1\n").run("cluster in.csv --eps 1").1, "left out as not numeric: name");
+    assert_has(
+        &Folder::with("name,x\na,1\n").run("cluster in.csv --eps 1").1,
+        "left out as not numeric: name",
+    );
 }
 
 #[test]
 fn text_comes_back_as_typed_in_the_inputs_own_style() {
     let folder = Folder::with(b"\xef\xbb\xbfcode;x;note\r\n007;1,10;\"a;\xfc\"\r\n");
     folder.run("cluster in.csv --columns x --eps 1 -o out.csv");
-    assert_eq!(folder.bytes("out.csv"), b"\xef\xbb\xbfcode;x;note;cluster;kind\r\n007;1,10;\"a;\xfc\";-1;noise\r\n");
+    assert_eq!(
+        folder.bytes("out.csv"),
+        b"\xef\xbb\xbfcode;x;note;cluster;kind\r\n007;1,10;\"a;\xfc\";-1;noise\r\n"
+    );
 
     let folder = Folder::with("x\tnote\n1.10\ta, \"b\"\n");
     folder.run("cluster in.csv --eps 1 -o out.csv");

@@ -7,6 +7,7 @@ mod nearest;
 mod plan;
 mod principal;
 mod screen;
+mod span;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +28,7 @@ use crate::memory::Aligned;
 use crate::nearest::Neighbourhoods;
 use crate::run::Phase;
 use crate::space::Space;
+use crate::spanning::Spanning;
 use crate::{Result, parallel};
 
 pub(super) struct DenseSearch<'a> {
@@ -217,5 +219,9 @@ impl Method for DenseSearch<'_> {
 
     fn nearest(&self, found: &Neighbourhoods) -> Result<()> {
         self.find_nearest(found)
+    }
+
+    fn span_round(&self, spanning: &Spanning) -> Result<()> {
+        self.offer_edges(spanning)
     }
 }

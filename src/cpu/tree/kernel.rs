@@ -63,6 +63,9 @@ pub(super) trait Kernel<T>: Sync {
         tile: &mut Tile,
     ) -> Found;
 
+    /// The lanes that hold `wanted`.
+    fn equal_to(&self, values: &[u32; LEAF], wanted: u32) -> u32;
+
     /// The lanes whose count is below `needed`.
     fn short_of(&self, counts: &[u32; LEAF], needed: u32) -> u32;
 
@@ -185,6 +188,12 @@ impl<'t, S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernels<'t, S, T, 
             #[inline(always)]
             |_| self.splat(limit),
         )
+    }
+
+    #[inline(always)]
+    fn lanes_where(&self, values: &[u32; LEAF], test: impl Fn(u32x16<S>) -> mask32x16<S>) -> u32 {
+        let (low, high) = (test(load(self.0.simd, values, 0)), test(load(self.0.simd, values, 1)));
+        (low.to_bitmask() | high.to_bitmask() << 16) as u32
     }
 
     /// From one lane of a leaf to all the points of another.
@@ -370,10 +379,23 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
         })
     }
 
+    fn equal_to(&self, values: &[u32; LEAF], wanted: u32) -> u32 {
+        vectorized!(self, {
+            self.lanes_where(
+                values,
+                #[inline(always)]
+                |values| values.simd_eq(wanted),
+            )
+        })
+    }
+
     fn short_of(&self, counts: &[u32; LEAF], needed: u32) -> u32 {
         vectorized!(self, {
-            let half = |index| load::<S, u32x16<S>>(self.0.simd, counts, index);
-            (half(0).simd_lt(needed).to_bitmask() | half(1).simd_lt(needed).to_bitmask() << 16) as u32
+            self.lanes_where(
+                counts,
+                #[inline(always)]
+                |counts| counts.simd_lt(needed),
+            )
         })
     }
 

@@ -6,6 +6,7 @@ mod count;
 mod kernel;
 mod link;
 mod nearest;
+mod span;
 mod trail;
 mod walk;
 
@@ -23,6 +24,7 @@ use crate::index::{Band, Tree};
 use crate::memory::zeroed;
 use crate::nearest::Neighbourhoods;
 use crate::simd::Lane;
+use crate::spanning::Spanning;
 use crate::{Result, parallel};
 
 pub(super) struct TreeSearch<'a, T> {
@@ -106,5 +108,9 @@ impl<T: Lane> Method for TreeSearch<'_, T> {
 
     fn nearest(&self, found: &Neighbourhoods) -> Result<()> {
         self.find_nearest(found)
+    }
+
+    fn span_round(&self, spanning: &Spanning) -> Result<()> {
+        self.offer_edges(spanning)
     }
 }

@@ -43,7 +43,8 @@ fn sample(text: &[u8], start: usize, delimiter: u8) -> Vec<Line> {
         let words = line.strip_prefix(b"# ");
         let cells = splitter.owned_cells(words.unwrap_or(line));
         let is_prose = || !line.starts_with(&[b'#', delimiter]) && !cells.iter().any(|cell| is_number(cell));
-        let is_comment = words.is_some() || line.starts_with(b"#") && !line.ends_with(b"!") && !is_missing(&cells[0]) && is_prose();
+        let is_comment = words.is_some()
+            || line.starts_with(b"#") && !line.ends_with(b"!") && !is_missing(&cells[0]) && is_prose();
         (at, plain) = (span.end, plain + usize::from(!is_comment));
         lines.push(Line { span, cells, is_comment });
     }

@@ -149,7 +149,10 @@ impl TextTable {
         self.notations = marks.into_iter().map(notation).collect();
         if let Some(last) = rows.checked_sub(1) {
             let words = splitter.owned_cells(&self.text[self.span(last)]).concat().to_ascii_lowercase();
-            if [&b"total"[..], b"grand total", b"subtotal"].iter().any(|word| words.trim_ascii().starts_with(word)) {
+            if [&b"total"[..], b"grand total", b"subtotal"]
+                .iter()
+                .any(|word| words.trim_ascii().starts_with(word))
+            {
                 self.notes.push(format!("{} looks like a total, and is taken as a point", self.locate(last)));
             }
         }

@@ -1,0 +1,171 @@
+//! Every eps at once: the minimum spanning tree under mutual reachability, and what follows from it.
+
+mod condensed;
+mod cut;
+mod hdbscan;
+mod sweep;
+
+use std::sync::Mutex;
+
+pub use hdbscan::{Hdbscan, HdbscanParams, Selection};
+pub use sweep::SweepPoint;
+
+use crate::index::{Layout, row_order};
+use crate::memory::zeroed;
+use crate::nearest::Neighbourhoods;
+use crate::parallel::{self, STRIDE, ranges};
+use crate::run::{Phase, Run};
+use crate::search::Job;
+use crate::space::Space;
+use crate::spanning::{Edge, Spanning};
+use crate::{Dataset, Error, Result, Stats};
+
+/// Up to this many dimensions, the points are first copied into spatial order, which keeps every
+/// later step within the cache. Above it, a search of all pairs is likely and gains nothing.
+const MOST_REORDERED_DIMS: usize = 32;
+
+/// The DBSCAN clusterings of some points at every eps, for one min_samples. Made by
+/// [`Dataset::hierarchy`], it holds no reference to the points.
+///
+/// ```
+/// use corescan::{Engine, Metric};
+///
+/// let points = ndarray::array![[0.0], [1.0], [2.0], [5.0], [6.0], [7.0]];
+/// let engine = Engine::default();
+/// let hierarchy = engine.dataset(&points, Metric::Euclidean)?.hierarchy(3)?;
+/// assert_eq!(hierarchy.cut(&engine, 1.0)?.labels, [0, 0, 0, 1, 1, 1]);
+/// assert_eq!(hierarchy.cut(&engine, 3.0)?.labels, [0, 0, 0, 0, 0, 0]);
+/// # Ok::<(), corescan::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Hierarchy {
+    min_samples: usize,
+    /// The row at each position. Everything below is by position.
+    order: Vec<u32>,
+    /// The least eps at which each point is core.
+    core_distances: Vec<f64>,
+    /// Each point's min_samples − 1 nearest, which hold all its neighbours while it is not core.
+    neighbours: Vec<u32>,
+    neighbour_distances: Vec<f64>,
+    /// Lightest first. Among equal weights, which edges were picked depends on timing, but the
+    /// components that they form do not, and only those are ever shown.
+    edges: Vec<Edge>,
+    stats: Stats,
+}
+
+impl Hierarchy {
+    /// The number of points.
+    pub fn rows(&self) -> usize {
+        self.order.len()
+    }
+
+    /// The min_samples that it was built for.
+    pub fn min_samples(&self) -> usize {
+        self.min_samples
+    }
+
+    /// The weights of the tree's edges, in rising order: every eps at which two components join.
+    pub fn weights(&self) -> impl ExactSizeIterator<Item = f64> {
+        self.edges.iter().map(|edge| f64::from_bits(edge.0))
+    }
+
+    /// Each row's distance to its (min_samples − 1)-th nearest other row; 0 at min_samples 1.
+    pub fn core_distances(&self) -> Vec<f64> {
+        self.in_row_order(|position| self.core_distances[position])
+    }
+
+    /// What building it did.
+    pub fn stats(&self) -> &Stats {
+        &self.stats
+    }
+
+    fn in_row_order<T: Copy + Default>(&self, value: impl Fn(usize) -> T) -> Vec<T> {
+        let mut values = vec![T::default(); self.rows()];
+        self.order.iter().enumerate().for_each(|(position, &row)| values[row as usize] = value(position));
+        values
+    }
+}
+
+impl Dataset<'_> {
+    /// Builds the hierarchy for a min_samples of at most the row count. Weighted points are refused.
+    ///
+    /// It keeps about 12 × min_samples + 16 bytes a point.
+    pub fn hierarchy(&self, min_samples: usize) -> Result<Hierarchy> {
+        self.scaled_hierarchy(min_samples, 1.0)
+    }
+
+    /// The hierarchy with every core distance times `alpha`.
+    fn scaled_hierarchy(&self, min_samples: usize, alpha: f64) -> Result<Hierarchy> {
+        let k = min_samples.checked_sub(1).ok_or(Error::ZeroMinSamples)?;
+        if self.weights.is_some() {
+            return Err(Error::WeightsUnsupported);
+        }
+        if self.rows() > 0 && min_samples > self.rows() {
+            return Err(Error::MinSamplesAboveRows { min_samples, rows: self.rows() });
+        }
+        crate::eps::check_k(k.max(1))?;
+        let run = Run::new(&self.monitor);
+        let job = Job { space: &self.space, layout: &self.layout, run: &run };
+        let hierarchy = self.engine.install(self.rows() * self.space.dims() * 8, || {
+            if self.rows() < 2 || self.space.dims() > MOST_REORDERED_DIMS {
+                return self.build_hierarchy(job, row_order(self.rows())?, k, alpha);
+            }
+            let order = job.spatial_order(self.engine.level())?.to_vec();
+            let (space, layout) = (self.space.reordered(&order)?, Layout::already_in_order(order.len())?);
+            self.build_hierarchy(Job { space: &space, layout: &layout, run: &run }, order, k, alpha)
+        })?;
+        Ok(Hierarchy { stats: run.finish(), ..hierarchy })
+    }
+
+    fn build_hierarchy(&self, job: Job, order: Vec<u32>, k: usize, alpha: f64) -> Result<Hierarchy> {
+        let (space, len) = (job.space, job.space.len());
+        let (mut core_distances, mut core_sums) = (zeroed::<f64>(len)?, zeroed::<f64>(len)?);
+        let (mut neighbours, mut neighbour_distances, mut edges) = (Vec::new(), Vec::new(), Vec::new());
+        if k > 0 && len > 0 {
+            let found = Neighbourhoods::for_rows(len, k)?;
+            self.engine.ask(job, |search| search.nearest(job, &found))?;
+            (neighbours, neighbour_distances) = found.into_lists();
+            let parts = core_distances.chunks_mut(STRIDE).zip(core_sums.chunks_mut(STRIDE));
+            parallel::for_each(ranges(len, STRIDE).zip(parts), |(rows, (distances, sums))| {
+                for ((row, distance), sum) in rows.zip(distances).zip(sums) {
+                    let last = row * k + k - 1;
+                    *distance = neighbour_distances[last] * alpha;
+                    *sum = if alpha == 1.0 {
+                        space.sum(row, neighbours[last] as usize)
+                    } else {
+                        space.limit(*distance)
+                    };
+                }
+            });
+        }
+        if len > 1 {
+            let spanning = Mutex::new(Spanning::new(space, &core_sums, &neighbours, alpha >= 1.0)?);
+            self.engine
+                .ask(job, |search| search.span(job, &mut spanning.lock().expect("nothing panicked")))?;
+            edges = spanning.into_inner().expect("nothing panicked").into_edges();
+            job.run.begin(Phase::Number, 1)?;
+            into_sorted_distances(space, &mut edges)?;
+        }
+        let stats = Stats::default();
+        Ok(Hierarchy {
+            min_samples: k + 1,
+            order,
+            core_distances,
+            neighbours,
+            neighbour_distances,
+            edges,
+            stats,
+        })
+    }
+}
+
+fn into_sorted_distances(space: &Space, edges: &mut [Edge]) -> Result<()> {
+    parallel::try_for_each(edges.chunks_mut(STRIDE), |edges| {
+        for (weight, a, b) in edges {
+            *weight = space.reported_distance(*a as usize, *b as usize, f64::from_bits(*weight))?.to_bits();
+        }
+        Ok(())
+    })?;
+    parallel::sort_by_key(edges, |edge| edge.0);
+    Ok(())
+}

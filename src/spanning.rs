@@ -1,0 +1,202 @@
+//! Borůvka's algorithm for the minimum spanning tree under mutual reachability.
+//!
+//! It works in sums, not distances: the two are ordered alike, so they have the same trees. A pair
+//! weighs the greatest of its sum and its two rows' *core sums*. Each round, a back end finds the
+//! lightest edge out of every component, starting from what the neighbour lists already show.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::forest::Forest;
+use crate::index::sample;
+use crate::memory::zeroed;
+use crate::parallel::{self, STRIDE, ranges};
+use crate::run::{Phase, Run};
+use crate::space::Space;
+use crate::{Error, Result};
+
+/// A weight's bits, which are ordered as it is, and two rows.
+pub(crate) type Edge = (u64, u32, u32);
+
+const NO_EDGE: u64 = f64::INFINITY.to_bits();
+
+pub(crate) struct Spanning<'a> {
+    space: &'a Space<'a>,
+    core_sums: &'a [f64],
+    /// `k` near rows for each row.
+    lists: &'a [u32],
+    k: usize,
+    /// Whether a row's core sum is at least its sum to each row of its list.
+    lists_are_within_cores: bool,
+    forest: Forest,
+    /// By row, its component's root.
+    components: Vec<u32>,
+    /// By root, the lightest edge offered so far.
+    bounds: Vec<AtomicU64>,
+    /// By row, the last edge with which it lowered its component's bound.
+    weights: Vec<AtomicU64>,
+    partners: Vec<AtomicU32>,
+    /// The largest component. The others find its edges, so it need not search.
+    resting: u32,
+    edges: Vec<Edge>,
+}
+
+impl<'a> Spanning<'a> {
+    pub fn new(
+        space: &'a Space<'a>,
+        core_sums: &'a [f64],
+        lists: &'a [u32],
+        lists_are_within_cores: bool,
+    ) -> Result<Self> {
+        let len = space.len();
+        Ok(Self {
+            space,
+            core_sums,
+            lists,
+            k: lists.len() / len,
+            lists_are_within_cores,
+            forest: Forest::new(len)?,
+            components: zeroed(len)?,
+            bounds: zeroed(len)?,
+            weights: zeroed(len)?,
+            partners: zeroed(len)?,
+            resting: 0,
+            edges: Vec::with_capacity(len - 1),
+        })
+    }
+
+    /// Runs the rounds that are left. `search` must [`Self::offer`], for each row that
+    /// [`Self::is_searching`], every edge to another component that is below its [`Self::bound`].
+    /// After an error, another call carries on.
+    pub fn complete(&mut self, run: &Run, search: impl Fn(&Self) -> Result<()>) -> Result<()> {
+        while self.edges.len() + 1 < self.space.len() {
+            run.begin(Phase::Span, self.space.len())?;
+            self.start_round();
+            search(self)?;
+            let before = self.edges.len();
+            self.take_edges();
+            if self.edges.len() == before {
+                // Every edge left has overflowed.
+                return Err(Error::RangeTooWide);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn into_edges(self) -> Vec<Edge> {
+        self.edges
+    }
+
+    /// How many neighbours each row's core sum takes in.
+    pub fn k(&self) -> usize {
+        self.k
+    }
+
+    #[inline(always)]
+    pub fn core_sum(&self, row: u32) -> f64 {
+        self.core_sums[row as usize]
+    }
+
+    #[inline(always)]
+    pub fn component(&self, row: u32) -> u32 {
+        self.components[row as usize]
+    }
+
+    /// The weight that an edge from this row must be below. It only falls during a round.
+    #[inline(always)]
+    pub fn bound(&self, row: u32) -> f64 {
+        f64::from_bits(self.bounds[self.component(row) as usize].load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn is_searching(&self, row: u32) -> bool {
+        self.component(row) != self.resting && self.core_sum(row) < self.bound(row)
+    }
+
+    /// Weighs an edge to another component in f64, and returns whether it is the lightest so far. Only
+    /// one thread at a time may offer edges from a row.
+    #[inline]
+    pub fn offer(&self, row: u32, other: u32) -> bool {
+        self.offer_at(row, other, self.space.sum(row as usize, other as usize))
+    }
+
+    #[inline(always)]
+    fn offer_at(&self, row: u32, other: u32, sum: f64) -> bool {
+        let weight =
+            [sum, self.core_sum(row), self.core_sum(other)].map(f64::to_bits).into_iter().fold(0, u64::max);
+        let bound = &self.bounds[self.component(row) as usize];
+        // A bound falls to each value once, so exactly one row ends up holding it.
+        let is_lightest = weight < bound.load(Relaxed) && weight < bound.fetch_min(weight, Relaxed);
+        if is_lightest {
+            self.weights[row as usize].store(weight, Relaxed);
+            self.partners[row as usize].store(other, Relaxed);
+        }
+        is_lightest
+    }
+
+    fn start_round(&mut self) {
+        let len = self.space.len();
+        parallel::for_each(
+            ranges(len, STRIDE).zip(self.components.chunks_mut(STRIDE)),
+            |(rows, components)| {
+                for (row, component) in rows.zip(components) {
+                    *component = self.forest.find(row as u32);
+                    self.bounds[row].store(NO_EDGE, Relaxed);
+                    self.weights[row].store(NO_EDGE, Relaxed);
+                }
+            },
+        );
+        let mut picked: Vec<u32> = sample(len, 256).map(|row| self.components[row]).collect();
+        picked.sort_unstable();
+        self.resting = picked.chunk_by(u32::eq).max_by_key(|run| run.len()).map_or(0, |run| run[0]);
+
+        let searching =
+            |rows: std::ops::Range<usize>| rows.map(|row| row as u32).filter(|&row| self.is_searching(row));
+        parallel::for_each(ranges(len, STRIDE / 4), |rows| {
+            searching(rows).for_each(|row| self.offer_list(row))
+        });
+        // Any edge at all keeps a search from starting with unlimited reach.
+        parallel::for_each(ranges(len, STRIDE), |rows| {
+            for row in rows.map(|row| row as u32) {
+                for other in [row.saturating_sub(1), (row + 1).min(len as u32 - 1)] {
+                    if self.component(other) != self.component(row) && self.bound(row) == f64::INFINITY {
+                        self.offer(row, other);
+                    }
+                }
+            }
+        });
+    }
+
+    #[inline]
+    fn offer_list(&self, row: u32) {
+        let list = self.lists[row as usize * self.k..][..self.k].iter().copied();
+        let own = self.component(row);
+        if !self.lists_are_within_cores {
+            return list
+                .filter(|&other| self.component(other) != own)
+                .for_each(|other| _ = self.offer(row, other));
+        }
+        let weight =
+            |other| if self.component(other) == own { NO_EDGE } else { self.core_sum(other).to_bits() };
+        if let Some((..NO_EDGE, other)) = list.map(|other| (weight(other), other)).min_by_key(|edge| edge.0) {
+            self.offer_at(row, other, 0.0);
+        }
+    }
+
+    /// Adds each component's lightest edge. Edges that would close a cycle all weigh the same, so it
+    /// does not matter which of them is left out.
+    fn take_edges(&mut self) {
+        let taken = parallel::map(ranges(self.space.len(), STRIDE), |rows| {
+            let edge =
+                |row: usize| (self.weights[row].load(Relaxed), row as u32, self.partners[row].load(Relaxed));
+            let is_taken = |&(weight, row, other): &Edge| {
+                weight != NO_EDGE
+                    && weight == self.bound(row).to_bits()
+                    && self.component(row) != self.resting
+                    && self.forest.join(row, other).1
+            };
+            rows.map(edge).filter(is_taken).collect::<Vec<Edge>>()
+        });
+        self.edges.extend(taken.into_iter().flatten());
+    }
+}
