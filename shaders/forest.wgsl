@@ -1,7 +1,8 @@
 // A lock-free union-find, laid out as the host's is: each entry is how far below it its parent lies.
 //
 // A parent is always a lower position of the same set, so a stale read only lengthens a climb, and a
-// root changes by compare-exchange alone. Nothing relies on a tree being flat.
+// root changes by compare-exchange alone. Nothing relies on a tree being flat. Both loops only ever
+// go down, so they end even on the garbage that a failed dispatch leaves.
 
 var<storage, read_write> forest: array<atomic<u32>>;
 
@@ -11,7 +12,7 @@ var<private> climbed: u32;
 fn find(start: u32) -> u32 {
     var node = start;
     var parent = node - atomicLoad(&forest[node]);
-    while parent != node {
+    while parent < node {
         let grandparent = parent - atomicLoad(&forest[parent]);
         if grandparent != parent {
             atomicStore(&forest[node], node - grandparent);
@@ -39,7 +40,7 @@ fn unite(a: u32, b: u32) -> u32 {
         let high = max(roots.x, roots.y);
         // `low` need not be a root. If `high` was none, its parent takes its place.
         let swap = atomicCompareExchangeWeak(&forest[high], 0u, high - low);
-        roots = vec2(low, select(high - swap.old_value, low, swap.exchanged));
+        roots = vec2(low, select(high - min(swap.old_value, high), low, swap.exchanged));
         climbed++;
     }
     return roots.x;

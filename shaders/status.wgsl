@@ -4,14 +4,14 @@
 // every `Params`: `first_group`, since long jobs take several dispatches, and `two`.
 
 struct Status {
-    // Workgroups that reached `sign_off`.
+    // Workgroups that reached `sign_off`, plus each submission's signature.
     signed: atomic<u32>,
     cut_short: atomic<u32>,
-    // Workgroups whose walk has ended, and the times that one paused.
-    walked: atomic<u32>,
-    paused: atomic<u32>,
     tested_low: atomic<u32>,
     tested_high: atomic<u32>,
+    // From here on, each walk starts at zero. Workgroups whose walk has ended, and the times that one paused.
+    walked: atomic<u32>,
+    paused: atomic<u32>,
     unsure: atomic<u32>,
     too_unsure: atomic<u32>,
     waiting: atomic<u32>,

@@ -42,7 +42,7 @@ pub struct Engine {
     #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
     gpu_buffer_limit: Option<usize>,
     #[cfg(feature = "gpu")]
-    gpu: crate::gpu::Handle,
+    pub(crate) gpu: crate::gpu::Handle,
 }
 
 impl Engine {
@@ -120,8 +120,7 @@ impl Engine {
             Backend::Gpu => Err(Error::NoAdapter),
             #[cfg(feature = "gpu")]
             Backend::Auto => {
-                let open = &|| self.gpu.open(false, self.gpu_buffer_limit, cpu);
-                question(&crate::gpu::Auto { cpu, open, is_large: crate::gpu::is_large })
+                question(&crate::gpu::Auto { cpu, handle: &self.gpu, buffer_limit: self.gpu_buffer_limit })
             }
             _ => question(&cpu),
         })

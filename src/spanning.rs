@@ -68,7 +68,7 @@ impl<'a> Spanning<'a> {
     /// Runs the rounds that are left. `search` must [`Self::offer`], for each row that
     /// [`Self::is_searching`], every edge to another component that is below its [`Self::bound`].
     /// After an error, another call carries on.
-    pub fn complete(&mut self, run: &Run, search: impl Fn(&Self) -> Result<()>) -> Result<()> {
+    pub fn complete(&mut self, run: &Run, mut search: impl FnMut(&Self) -> Result<()>) -> Result<()> {
         while self.edges.len() + 1 < self.space.len() {
             run.begin(Phase::Span, self.space.len())?;
             self.start_round();

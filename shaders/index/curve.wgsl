@@ -1,4 +1,4 @@
-// Keys along a Hilbert curve in 1 to 3 dimensions, and the points in their order.
+// Keys along a Hilbert curve in 1 to 3 dimensions.
 
 struct Params {
     first_group: u32,
@@ -17,7 +17,7 @@ struct Params {
 var<storage, read> by_row: array<Chunk>;
 var<storage, read_write> keys: array<u32>;
 var<storage, read_write> rows: array<u32>;
-var<storage, read_write> points: array<Chunk>;
+var<storage, read> points: array<Chunk>;
 
 // Skilling's transform: it undoes each level's turn, then the Gray code.
 fn key_of(point: Chunk) -> vec2<u32> {
@@ -50,15 +50,6 @@ fn write_keys(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_in
         let key = key_of(by_row[row]);
         keys[at] = select(key.x, key.y, params.half != 0u);
         rows[at] = row;
-    }
-    sign_off(lane);
-}
-
-@compute @workgroup_size(GROUP)
-fn gather(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    let at = (params.first_group + id.x) * GROUP + lane;
-    if at < params.len {
-        points[at] = by_row[rows[at]];
     }
     sign_off(lane);
 }

@@ -20,6 +20,18 @@ fn less(a: Wide, b: Wide) -> bool {
     return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
 }
 
+fn leading_word(sum: Sum) -> u32 {
+    return sum.y;
+}
+
+fn from_leading_word(word: u32) -> Sum {
+    return Wide(0u, word);
+}
+
+fn word_beyond(sum: Sum, slope: u32, offset: u32) -> u32 {
+    return sum.y + 1u;
+}
+
 fn plus(a: Wide, b: Wide) -> Wide {
     return a + b + Wide(0u, u32(a.x + b.x < a.x));
 }

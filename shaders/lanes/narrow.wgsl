@@ -15,6 +15,22 @@ fn less(a: Sum, b: Sum) -> bool {
     return a < b;
 }
 
+fn leading_word(sum: Sum) -> u32 {
+    return sum;
+}
+
+fn from_leading_word(word: u32) -> Sum {
+    return word;
+}
+
+// A leading word above the sum of every pair that is, exactly, no further apart than this one.
+fn word_beyond(sum: Sum, slope: u32, offset: u32) -> u32 {
+    // Only a core sum can be so large that the product might overflow.
+    let is_huge = sum > 0x7b000000u;
+    let beyond = bitcast<f32>(min(sum, 0x7b000000u)) * bitcast<f32>(slope) + bitcast<f32>(offset);
+    return select(bitcast<u32>(beyond), ~0u, is_huge);
+}
+
 fn lower(a: Chunk, b: Chunk) -> Chunk {
     return min(a, b);
 }

@@ -1,5 +1,5 @@
 // Screens a tile of 128 × 128 pairs by the distance between their codes, and writes a bit for each
-// that may be within reach. The file that follows defines `multiply`, which hands every pair's dot
+// that may be within reach. Another file defines `multiply`, which hands every pair's dot
 // product to `judge`.
 //
 // `params.first` is the vectors of 16 codes a row. `params.second` turns a length between lanes into

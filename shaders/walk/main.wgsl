@@ -11,7 +11,6 @@
 var<storage, read> points: array<Chunk>;
 var<storage, read> boxes: array<array<Chunk, 2>>;
 var<storage, read_write> places: array<u32>;
-var<storage, read_write> queue: array<atomic<u32>>;
 var<storage, read_write> unsure: array<vec2<u32>>;
 
 const FINISHED = 0xffffffffu;
@@ -105,8 +104,7 @@ fn report(group: u32, is_paused: bool) {
         atomicAdd(&status.tested_high, 1u);
     }
     if is_paused {
-        let at = atomicAdd(&queue[params.counted_at], 1u);
-        atomicStore(&queue[params.paused_at + at], group);
+        queue.ring[atomicAdd(&queue.tail, 1u) & params.ring_mask] = group;
         atomicAdd(&status.paused, 1u);
     } else {
         atomicAdd(&status.walked, 1u);
@@ -122,8 +120,8 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
     workgroupBarrier();
     var group = params.first_group + id.x;
     var place = params.start;
-    if params.resumed_at != 0u {
-        group = atomicLoad(&queue[params.resumed_at + id.x]);
+    if params.is_resumed != 0u {
+        group = queue.ring[(queue.head + id.x) & params.ring_mask];
         place = places[group * GROUP + lane];
     }
     slot = group * GROUP + lane;

@@ -9,6 +9,7 @@ struct Params {
     outside_low: u32,
     outside_high: u32,
     len: u32,
+    first_slab: u32,
     leaves: u32,
     chunks: u32,
     // The queries are positions from `first_query` on, unless they are listed.
@@ -21,16 +22,15 @@ struct Params {
     first_slot: u32,
     slots: u32,
     fuel: u32,
-    // Where in `queue` to read the groups that resume (0 if fresh), and to count and list those that pause.
-    resumed_at: u32,
-    counted_at: u32,
-    paused_at: u32,
+    is_resumed: u32,
+    ring_mask: u32,
     unsure_room: u32,
     // The job's own.
     first: u32,
     second: u32,
     third: u32,
     fourth: u32,
+    fifth: u32,
 }
 
 var<storage, read> queries: array<u32>;

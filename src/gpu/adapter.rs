@@ -1,9 +1,12 @@
 //! Finding adapters, and opening the best one.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use wgpu::{Adapter, DeviceType, Features};
 
+use super::cooperative::Shape;
 use super::pipelines::Pipelines;
 use crate::{Device, Error, Result};
 
@@ -15,11 +18,47 @@ pub(super) struct Context {
     pub pipelines: Pipelines,
     /// The most bytes that a shader can see in one buffer.
     pub largest_binding: usize,
-    pub is_lost: Arc<std::sync::atomic::AtomicBool>,
+    pub pace: Pace,
+    /// The cooperative matrices that the adapter lists, and those of them that passed the self-check.
+    pub listed_shape: Option<Shape>,
+    pub checked_shape: OnceLock<Option<Shape>>,
+    pub is_retired: Arc<AtomicBool>,
+    #[cfg(test)]
+    pub faults: super::tests::Faults,
+}
+
+/// How much one submission may hold, so that the slowest adapter of a kind ends it before the system's
+/// watchdog does: Windows allows 2 s.
+#[derive(Clone, Copy)]
+pub(super) struct Pace {
+    /// Workgroups of a walk.
+    pub groups: usize,
+    /// Dot products of four codes, in the screen.
+    pub products: u64,
+    /// Submissions that may be unfinished at once. A cancelled call leaves no more than these behind.
+    pub in_flight: usize,
+}
+
+impl Pace {
+    fn of(kind: DeviceType) -> Self {
+        match kind {
+            DeviceType::DiscreteGpu => Self { groups: 1 << 15, products: 1 << 35, in_flight: 3 },
+            // Mesa would block in the second submission, where nothing could cancel it.
+            DeviceType::Cpu => Self { groups: 1 << 12, products: 1 << 29, in_flight: 1 },
+            _ => Self { groups: 1 << 12, products: 1 << 32, in_flight: 3 },
+        }
+    }
+}
+
+fn can_run_shaders(adapter: &Adapter) -> bool {
+    let limits = adapter.limits();
+    adapter.features().contains(Features::IMMEDIATES)
+        && limits.max_storage_buffers_per_shader_stage >= super::shaders::MOST_BUFFERS
+        && limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) >= 256
 }
 
 /// The adapters that can run the shaders, best first.
-fn adapters() -> Vec<Adapter> {
+pub(super) fn adapters() -> Vec<Adapter> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     // Indirect dispatches are sized by our own shaders, so they need no checking pass.
     descriptor.flags = wgpu::InstanceFlags::empty();
@@ -28,7 +67,7 @@ fn adapters() -> Vec<Adapter> {
     let descriptor = descriptor.with_env();
     let backends = descriptor.backends;
     let mut adapters = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
-    adapters.retain(|adapter| adapter.features().contains(Features::IMMEDIATES));
+    adapters.retain(can_run_shaders);
     adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
         DeviceType::DiscreteGpu => 0,
         DeviceType::IntegratedGpu => 1,
@@ -68,19 +107,31 @@ impl Context {
         Ok(context)
     }
 
-    fn open(adapter: &Adapter) -> Result<Self> {
+    pub fn open(adapter: &Adapter) -> Result<Self> {
+        let shape = Shape::listed_by(adapter);
+        Self::open_with(adapter, shape)
+            .or_else(|error| shape.map_or(Err(error), |_| Self::open_with(adapter, None)))
+    }
+
+    fn open_with(adapter: &Adapter, listed_shape: Option<Shape>) -> Result<Self> {
         let limits = adapter.limits();
-        let descriptor = wgpu::DeviceDescriptor {
+        let mut descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.features() & (Features::IMMEDIATES | Features::TIMESTAMP_QUERY),
             required_limits: limits.clone(),
             ..Default::default()
         };
+        if listed_shape.is_some() {
+            descriptor.required_features |= Shape::FEATURES;
+            // SAFETY: one shader uses the feature: with a shape that the adapter lists, in uniform
+            // control flow, and on workgroup arrays whose size it fixes.
+            descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+        }
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).map_err(failure)?;
         // Sessions catch their errors in scopes; wgpu's default for any other is to panic.
         device.on_uncaptured_error(Arc::new(|_| {}));
-        let is_lost = Arc::new(std::sync::atomic::AtomicBool::new(false));
-        let flag = is_lost.clone();
-        device.set_device_lost_callback(move |_, _| flag.store(true, std::sync::atomic::Ordering::Relaxed));
+        let is_retired = Arc::<AtomicBool>::default();
+        let flag = is_retired.clone();
+        device.set_device_lost_callback(move |_, _| flag.store(true, Relaxed));
         // Byte offsets stay within an i32.
         let largest = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(i32::MAX as u64);
         Ok(Self {
@@ -89,12 +140,22 @@ impl Context {
             description: describe(adapter),
             pipelines: Pipelines::default(),
             largest_binding: largest as usize / 16 * 16,
-            is_lost,
+            pace: Pace::of(adapter.get_info().device_type),
+            listed_shape,
+            checked_shape: OnceLock::new(),
+            is_retired,
+            #[cfg(test)]
+            faults: Default::default(),
         })
     }
 
     pub fn is_usable(&self) -> bool {
-        !self.is_lost.load(std::sync::atomic::Ordering::Relaxed)
+        !self.is_retired.load(Relaxed)
+    }
+
+    /// Makes the next call open a new device.
+    pub fn retire(&self) {
+        self.is_retired.store(true, Relaxed);
     }
 }
 

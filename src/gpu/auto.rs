@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{GRID_DIMS, Gpu};
+use super::{GRID_DIMS, Handle};
 use crate::cpu::Cpu;
 use crate::density::Density;
 use crate::metric::Norm;
@@ -14,14 +14,13 @@ use crate::{Backend, Clustering, Error, Result};
 
 pub(crate) struct Auto<'a> {
     pub cpu: Cpu,
-    /// Opens a hardware adapter.
-    pub open: &'a (dyn Fn() -> Result<Gpu<'a>> + Sync),
-    pub is_large: fn(&Space) -> bool,
+    pub handle: &'a Handle,
+    pub buffer_limit: Option<usize>,
 }
 
 /// Whether many cores would need about a second, which is what opening a device and compiling shaders
 /// can take. These are estimates on the cautious side: no real GPU has been measured.
-pub(crate) fn is_large(space: &Space) -> bool {
+fn is_large(space: &Space) -> bool {
     let (len, dims) = (space.len() as f64, space.dims());
     match dims {
         ..=GRID_DIMS => len >= 1e8,
@@ -32,15 +31,20 @@ pub(crate) fn is_large(space: &Space) -> bool {
 
 impl Auto<'_> {
     fn either<R>(&self, job: Job, mut ask: impl FnMut(&dyn Search) -> Result<R>) -> Result<R> {
-        if (self.is_large)(job.space) {
-            let failure = match (self.open)().and_then(|gpu| ask(gpu.signing(job))) {
+        let is_large = is_large(job.space);
+        #[cfg(test)]
+        let is_large = is_large || self.handle.takes_any_job;
+        if is_large {
+            let gpu = self.handle.open(false, self.buffer_limit, self.cpu);
+            let failure = match gpu.and_then(|gpu| ask(gpu.signing(job))) {
                 Err(Error::NoAdapter) => None,
                 Err(Error::Gpu(cause)) => Some(cause),
                 answer => return answer,
             };
             job.layout.on_device().take();
             job.run.record(|stats| {
-                (stats.backend, stats.device, stats.gpu_failure) = (Backend::Cpu, None, failure)
+                (stats.backend, stats.device) = (Backend::Cpu, None);
+                stats.gpu_failure = failure.or(stats.gpu_failure.take());
             });
         }
         ask(&self.cpu)

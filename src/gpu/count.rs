@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::lanes::{halves, whole};
+use super::lists::Request;
 use super::searcher::{Searcher, set_of};
 use super::shaders::Task;
 use super::walk::{Queries, STEPS, Walk};
@@ -60,7 +61,7 @@ impl Searcher<'_, '_> {
             }
             let (window, state) = (&*self.window(visit)?, self.session.zeroed(queries.len()));
             let task = Task::Count { takes_whole_nodes: needed > FEW_NEEDED };
-            let (own, buffers) = ([needed, 0, 0, 0], &[("state", &state)]);
+            let (own, buffers) = (&[needed], &[("state", &state)]);
             let walk = Walk { task, window, visit, queries, bounds: self.bounds, own, buffers, steps: STEPS };
             let outcome = walk.run(self.session)?;
             let ([found], neighbours) = self.collect(window, &outcome, [(&state, queries.len())])?;
@@ -98,7 +99,7 @@ impl Searcher<'_, '_> {
             );
             let ([low, high], buffers) =
                 (halves(scale.enough as u64), &[("state", &state), ("weight_before", &before)]);
-            let (queries, own) = (&Queries::Listed(&short), [low, high, 0, 0]);
+            let (queries, own) = (&Queries::Listed(&short), &[low, high]);
             let walk = Walk {
                 task: Task::Weigh,
                 window,
@@ -123,7 +124,8 @@ impl Searcher<'_, '_> {
             crate::memory::shared(bits::collect(tallies.len(), |position| verdict(position) == Some(true)));
         let undecided = bits::collect(tallies.len(), |position| verdict(position).is_none());
         let (space, limit) = (self.space, self.limit);
-        self.each_list(Some(undecided), 32, 0, |position, list, ()| {
+        let request = Request { set: Some(&undecided), capacity: 32, grows_for_ties: false, round: None };
+        self.each_list(request, |position, list, ()| {
             let row = index.order[position];
             let is_near = |&other: &u32| space.sum(row as usize, other as usize) <= limit;
             if !list.is_full {

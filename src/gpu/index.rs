@@ -27,6 +27,7 @@ pub(super) struct Index {
     pub lanes: Lanes,
     pub order: Vec<u32>,
     pub is_sorted_on_device: bool,
+    device: wgpu::Device,
     buffer_limit: usize,
     slab_len: usize,
     /// By slab and axis, the least and greatest coordinate. Empty for a single slab.
@@ -53,10 +54,12 @@ impl Index {
     /// The index that the job's layout holds, if it is of this kind, or else a new one.
     pub fn get(session: &mut Session, job: Job, cpu: &Cpu, lanes: Lanes) -> Result<Arc<Self>> {
         let kind = |lanes: &Lanes, limit| (lanes.format, lanes.zero_axis, limit);
+        let suits = |kept: &Arc<Self>| {
+            kept.device == session.context.device
+                && kind(&kept.lanes, kept.buffer_limit) == kind(&lanes, session.buffer_limit)
+        };
         let kept = job.layout.on_device().take().and_then(|kept| kept.downcast::<Self>().ok());
-        let index = match kept
-            .filter(|kept| kind(&kept.lanes, kept.buffer_limit) == kind(&lanes, session.buffer_limit))
-        {
+        let index = match kept.filter(suits) {
             Some(kept) => kept,
             None => Arc::new(Self::new(session, job, cpu, lanes)?),
         };
@@ -70,11 +73,25 @@ impl Index {
         let slab_len = slab_len(format, space.len(), buffer_limit, session.context.largest_binding)?;
         let is_whole = slab_len >= space.len();
         let (order, is_sorted_on_device, boxes, encoding, resident) = Default::default();
-        let mut index =
-            Self { lanes, order, is_sorted_on_device, buffer_limit, slab_len, boxes, encoding, resident };
+        let device = session.context.device.clone();
+        let mut index = Self {
+            lanes,
+            order,
+            is_sorted_on_device,
+            device,
+            buffer_limit,
+            slab_len,
+            boxes,
+            encoding,
+            resident,
+        };
+        let is_sortable = match format.route {
+            Route::Alone => format.dims <= GRID_DIMS && !index.lanes.is_exact(),
+            Route::Together => !job.has_spatial_order(),
+            Route::Screened => false,
+        };
         if is_whole
-            && format.dims <= GRID_DIMS
-            && !index.lanes.is_exact()
+            && is_sortable
             && let Some((order, window)) = sort::sort(session, space, &index.lanes)?
         {
             return Ok(Self { order, is_sorted_on_device: true, resident: Some(Arc::new(window)), ..index });
@@ -90,7 +107,7 @@ impl Index {
             // Other calls may use it from now on, so it must be known to be complete.
             session.read([])?;
         } else {
-            index.boxes = parallel::map(index.order.chunks(slab_len), |rows| box_of(space, rows));
+            index.boxes = parallel::try_map(index.order.chunks(slab_len), |rows| box_of(job, rows))?;
         }
         Ok(index)
     }
@@ -140,7 +157,7 @@ impl Index {
 }
 
 /// All the points if they fit, or else the longest slab of which two do.
-fn slab_len(format: Format, len: usize, limit: usize, largest_binding: usize) -> Result<usize> {
+pub(super) fn slab_len(format: Format, len: usize, limit: usize, largest_binding: usize) -> Result<usize> {
     let fits = |len: usize, limit: usize| {
         let leaves = len.div_ceil(format.leaf()).next_power_of_two();
         let box_corners = if format.route == Route::Screened { 0 } else { 4 * leaves };
@@ -158,14 +175,15 @@ fn slab_len(format: Format, len: usize, limit: usize, largest_binding: usize) ->
     Ok(doubled.last().unwrap_or(SIDE))
 }
 
-fn box_of(space: &Space, rows: &[u32]) -> Vec<(f64, f64)> {
-    let mut ends = vec![(f64::MAX, f64::MIN); space.dims()];
-    let mut point = vec![0.0; space.dims()];
+fn box_of(job: Job, rows: &[u32]) -> Result<Vec<(f64, f64)>> {
+    let mut ends = vec![(f64::MAX, f64::MIN); job.space.dims()];
+    let mut point = vec![0.0; job.space.dims()];
     for &row in rows {
-        space.coordinates(row as usize, &mut point);
+        job.run.check()?;
+        job.space.coordinates(row as usize, &mut point);
         ends.iter_mut().zip(&point).for_each(|(ends, &value)| *ends = (ends.0.min(value), ends.1.max(value)));
     }
-    ends
+    Ok(ends)
 }
 
 fn global(slabs: &[Range<usize>; 2], local: usize) -> usize {
@@ -218,6 +236,12 @@ impl Window {
         let side =
             |is_second| if is_second { self.slabs[0].len()..self.len() } else { 0..self.slabs[0].len() };
         [side(visit.from > visit.to), side(visit.to > visit.from)]
+    }
+
+    /// The job's own parameters for `shaders/jobs/heap.wgsl` and `span.wgsl`.
+    pub fn heap_params(&self, capacity: usize, lanes: &Lanes) -> [u32; 5] {
+        let ([first, second], [slope, offset]) = (&self.slabs, lanes.margin());
+        [capacity as u32, first.start as u32, (second.start - first.len()) as u32, slope, offset]
     }
 
     /// Uploads this window's part of a set of positions.

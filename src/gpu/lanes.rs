@@ -75,13 +75,15 @@ impl Format {
         if self.dims <= GRID_DIMS { 8 } else { LEAF.min(1 << (2048 / self.chunks()).max(1).ilog2()) }
     }
 
-    pub fn method(self, is_sorted_on_device: bool) -> &'static str {
+    pub fn method(self, is_sorted_on_device: bool, is_cooperative: bool) -> &'static str {
         match (self.route, self.dims <= GRID_DIMS, self.number == Number::Double) {
+            (Route::Screened, ..) if is_cooperative => "int8 screen on cooperative matrices",
             (Route::Screened, ..) => "int8 screen",
             (_, true, false) if is_sorted_on_device => "grid",
             (_, true, false) => "grid, sorted on the CPU",
             (_, true, true) => "grid in f64",
-            (_, false, false) => "k-d tree",
+            (_, false, false) if is_sorted_on_device => "k-d tree",
+            (_, false, false) => "k-d tree, sorted on the CPU",
             (_, false, true) => "k-d tree in f64",
         }
     }
@@ -136,6 +138,30 @@ impl Lanes {
             (false, true) => sum.to_bits() + 1,
             (false, false) => (sum as f32).next_up().min(f32::MAX).to_bits().into(),
         }
+    }
+
+    /// The words in a sum.
+    pub fn sum_words(&self) -> usize {
+        if self.is_exact() { 2 } else { 1 }
+    }
+
+    /// The bits that a kernel might have found for an exact sum, kept below the widest reach.
+    pub fn bits_of(&self, sum: f64) -> u64 {
+        if self.is_exact() {
+            return sum.to_bits();
+        }
+        let norm = self.format.norm;
+        let scaled = norm.sum_of_length(self.frame.scaled(norm.length(sum)));
+        (scaled as f32).min(f32::MAX.next_down()).to_bits().into()
+    }
+
+    /// The slope and offset, as bits, of a line that stays above [`Frame::widen`] in f32 arithmetic.
+    ///
+    /// That is (aℓ + b)² for a length ℓ, which is at most (1 + 1/64)·a²ℓ² + 65·b², or else aℓ + b.
+    pub fn margin(&self) -> [u32; 2] {
+        const LARGE: f64 = 1e30;
+        [1.02 * self.frame.widen(LARGE) / LARGE, 66.0 * self.frame.widen(0.0)]
+            .map(|term| (term as f32).to_bits())
     }
 
     pub fn sum_of(&self, bits: u64) -> f64 {

@@ -66,7 +66,7 @@ impl Geometry for Searcher<'_, '_> {
                 visit,
                 queries,
                 bounds: self.bounds,
-                own: [0; 4],
+                own: &[],
                 buffers,
                 steps: STEPS,
             };
@@ -118,7 +118,7 @@ impl Searcher<'_, '_> {
                 visit,
                 queries,
                 bounds: self.bounds,
-                own: [0; 4],
+                own: &[],
                 buffers,
                 steps: STEPS,
             };
@@ -169,10 +169,8 @@ impl Searcher<'_, '_> {
         let room = (len * (needed as usize - 1).min(len / 2)).min(session.buffer_limit.min(1 << 29) / 8);
         let (state, parents, on_device) =
             (session.zeroed(len), session.zeroed(len), session.buffer(2 * room));
-        let (own, buffers) = (
-            [needed - 1, room as u32, 0, 0],
-            &[("state", &state), ("forest", &parents), ("waiting", &on_device)],
-        );
+        let (own, buffers) =
+            (&[needed - 1, room as u32], &[("state", &state), ("forest", &parents), ("waiting", &on_device)]);
         let queries = &Queries::Range(0..len);
         let walk = Walk {
             task: Task::Survey,

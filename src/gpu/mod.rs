@@ -2,10 +2,12 @@
 
 mod adapter;
 mod auto;
+mod cooperative;
 mod count;
 mod index;
 mod lanes;
 mod link;
+mod lists;
 mod matrix;
 mod nearest;
 mod pipelines;
@@ -15,6 +17,7 @@ mod searcher;
 mod session;
 mod shaders;
 mod sort;
+mod span;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -24,7 +27,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) use adapter::devices;
 use adapter::{Context, Scopes, failure};
-pub(crate) use auto::{Auto, is_large};
+pub(crate) use auto::Auto;
+use cooperative::Shape;
 use index::Index;
 use lanes::{Format, GRID_DIMS, Lanes, Number, Route};
 use pool::Pool;
@@ -47,41 +51,38 @@ const LEAST_BUFFER: usize = 1 << 22;
 
 /// An engine's hold on the device, which it opens when first asked.
 #[derive(Default)]
-pub(crate) struct Handle(Mutex<Option<Result<Opened>>>);
+pub(crate) struct Handle {
+    opened: Mutex<Option<Result<Opened>>>,
+    #[cfg(test)]
+    takes_any_job: bool,
+}
 
 type Opened = (Arc<Context>, Arc<Pool>);
 
 impl Handle {
     /// `cpu` puts points in order where the device does not.
-    pub fn open(&self, accepts_software: bool, buffer_limit: Option<usize>, cpu: Cpu) -> Result<Gpu<'_>> {
-        let mut opened = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        opened.take_if(|opened| opened.as_ref().is_ok_and(|(context, _)| !context.is_usable()));
+    pub fn open(&self, accepts_software: bool, buffer_limit: Option<usize>, cpu: Cpu) -> Result<Gpu> {
+        let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
+        // Only `auto` remembers a failure, since it would otherwise look for a GPU on every call.
+        opened.take_if(|opened| match opened {
+            Ok((context, _)) => !context.is_usable(),
+            Err(error) => accepts_software || *error != Error::NoAdapter,
+        });
         let open = || Context::shared(accepts_software).map(|context| (context, Arc::default()));
         let (context, pool) = opened.get_or_insert_with(open).clone()?;
         let buffer_limit = buffer_limit.unwrap_or(usize::MAX).min(context.largest_binding);
-        Ok(Gpu { handle: self, context, pool, buffer_limit, fuel: FUEL, cpu })
-    }
-
-    /// Starts a new pool, since the last may hold buffers that could not be made.
-    fn renew_pool(&self) -> Arc<Pool> {
-        let fresh = Arc::<Pool>::default();
-        if let Some(Ok((_, pool))) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
-            *pool = fresh.clone();
-        }
-        fresh
+        Ok(Gpu { context, pool, buffer_limit, cpu })
     }
 }
 
-pub(crate) struct Gpu<'a> {
-    handle: &'a Handle,
+pub(crate) struct Gpu {
     context: Arc<Context>,
     pool: Arc<Pool>,
     buffer_limit: usize,
-    fuel: u32,
     cpu: Cpu,
 }
 
-impl Gpu<'_> {
+impl Gpu {
     /// Marks a run as this back end's.
     pub fn signing(&self, job: Job) -> &Self {
         job.run.record(|stats| {
@@ -93,31 +94,57 @@ impl Gpu<'_> {
     /// Runs `work` until it succeeds: with shorter dispatches if a loop was cut short, and with smaller
     /// buffers if memory ran out. Returns nothing if too many pairs were unsure.
     fn attempt<R>(&self, job: Job, mut work: impl FnMut(&mut Session) -> Result<R>) -> Result<Option<R>> {
-        let (mut pool, mut buffer_limit, mut fuel) = (self.pool.clone(), self.buffer_limit, self.fuel);
+        let (mut buffer_limit, mut fuel) = (self.buffer_limit, FUEL);
         loop {
             let scopes = Scopes::open(&self.context.device);
-            let mut session = Session::new(&self.context, &pool, job.run, buffer_limit, fuel);
+            let mut session = Session::new(&self.context, &self.pool, job.run, buffer_limit, fuel);
             let (result, setback) = (work(&mut session), session.setback);
             drop(session);
-            pool.end_call();
-            match (scopes.close(), setback) {
-                (Some(error), _) => {
-                    job.layout.on_device().take();
-                    pool = self.handle.renew_pool();
-                    if !matches!(error, wgpu::Error::OutOfMemory { .. }) || buffer_limit <= LEAST_BUFFER {
-                        return Err(failure(error));
+            self.pool.end_call();
+            let (result, setback) = match (result, scopes.close()) {
+                (Err(Error::Cancelled), _) => return Err(Error::Cancelled),
+                (_, Some(error @ wgpu::Error::OutOfMemory { .. })) => {
+                    (Err(failure(error)), Some(Setback::OutOfMemory))
+                }
+                (_, Some(error)) if setback != Some(Setback::OutOfMemory) => (Err(failure(error)), None),
+                (result, _) => (result, setback),
+            };
+            match setback {
+                Some(Setback::TooUnsure) => return Ok(None),
+                Some(Setback::CutShort) if fuel > LEAST_FUEL => fuel /= 4,
+                Some(Setback::OutOfMemory) => {
+                    self.release(job);
+                    if buffer_limit <= LEAST_BUFFER {
+                        return result.map(Some);
                     }
                     buffer_limit /= 4;
                 }
-                (None, Some(Setback::CutShort)) if fuel > LEAST_FUEL => fuel /= 4,
-                (None, Some(Setback::TooUnsure)) => return Ok(None),
-                (None, _) => return result.map(Some),
+                None if matches!(result, Err(Error::Gpu(_))) => {
+                    // A device that has failed once is not trusted again, nor is anything on it.
+                    self.context.retire();
+                    self.release(job);
+                    return result.map(Some);
+                }
+                _ => return result.map(Some),
             }
         }
     }
 
+    /// Gives back the device memory that this engine and these points hold.
+    fn release(&self, job: Job) {
+        job.layout.on_device().take();
+        self.pool.clear();
+        // A call that gave up may have left commands behind, and they keep their buffers.
+        session::finish_all(&self.context.device);
+    }
+
     /// Asks with ever finer lanes, until some can tell the pairs apart.
-    fn answer<R>(&self, job: Job, question: Question, ask: impl Fn(&mut Searcher) -> Result<R>) -> Result<R> {
+    fn answer<R>(
+        &self,
+        job: Job,
+        question: Question,
+        mut ask: impl FnMut(&mut Searcher) -> Result<R>,
+    ) -> Result<R> {
         let (space, limit) = (job.space, question.limit());
         let has_limit = !matches!(question, Question::Nearest { .. });
         let tree = |number| Format::for_tree(number, space.norm(), space.dims());
@@ -138,7 +165,11 @@ impl Gpu<'_> {
         for lanes in candidates.filter(|lanes| lanes.frame.resolves(limit)) {
             let answer = self.attempt(job, |session| {
                 let index = Index::get(session, job, &self.cpu, lanes.clone())?;
-                job.run.record(|stats| stats.method = lanes.format.method(index.is_sorted_on_device));
+                let is_cooperative =
+                    lanes.format.route == Route::Screened && Shape::checked(&self.context).is_some();
+                job.run.record(|stats| {
+                    stats.method = lanes.format.method(index.is_sorted_on_device, is_cooperative)
+                });
                 ask(&mut Searcher::new(session, space, &index, limit))
             })?;
             if let Some(answer) = answer {
@@ -159,7 +190,7 @@ impl Gpu<'_> {
     }
 }
 
-impl Search for Gpu<'_> {
+impl Search for Gpu {
     fn cluster(&self, job: Job, eps: f64, density: Density) -> Result<Clustering> {
         let question = Question::Cluster { limit: job.space.limit(eps) };
         self.answer(job, question, |searcher| driver::cluster(searcher, density, job.run))
@@ -176,7 +207,7 @@ impl Search for Gpu<'_> {
     }
 
     fn span(&self, job: Job, spanning: &mut Spanning) -> Result<()> {
-        self.cpu.span(job, spanning)
+        self.answer(job, Question::Nearest { k: spanning.k().max(1) }, |searcher| searcher.span(spanning))
     }
 
     fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>> {

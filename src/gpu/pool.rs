@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use wgpu::BufferUsages;
 
+use super::adapter::{Context, Scopes};
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
     Storage,
@@ -31,6 +33,8 @@ pub(super) struct Loan {
     pub raw: wgpu::Buffer,
     /// What was asked for, rounded up so that a binding is never empty. `raw` may be larger.
     pub bytes: u64,
+    /// False if there was no memory for it. Commands that use it must not be submitted.
+    pub exists: bool,
     purpose: Purpose,
     pool: Mutex<Option<Arc<Pool>>>,
 }
@@ -63,7 +67,7 @@ impl Pool {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn lend(self: &Arc<Self>, device: &wgpu::Device, purpose: Purpose, bytes: usize) -> Buffer {
+    pub fn lend(self: &Arc<Self>, context: &Context, purpose: Purpose, bytes: usize) -> Buffer {
         let bytes = bytes.next_multiple_of(64).max(64) as u64;
         let mut idle = self.idle();
         let suits =
@@ -71,24 +75,12 @@ impl Pool {
         let best = (0..idle.len()).filter(|&at| suits(&idle[at])).min_by_key(|&at| idle[at].raw.size());
         let reused = best.map(|at| idle.swap_remove(at).raw);
         drop(idle);
-        let raw = reused.unwrap_or_else(|| {
-            let usage = match purpose {
-                Purpose::Storage => {
-                    let copied = BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-                    BufferUsages::STORAGE | BufferUsages::INDIRECT | BufferUsages::QUERY_RESOLVE | copied
-                }
-                Purpose::Upload => BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
-                Purpose::Download => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
-            };
-            let mapped_at_creation = purpose == Purpose::Upload;
-            device.create_buffer(&wgpu::BufferDescriptor {
-                label: None,
-                size: bytes,
-                usage,
-                mapped_at_creation,
-            })
-        });
-        Buffer(Arc::new(Loan { raw, bytes, purpose, pool: Mutex::new(Some(self.clone())) }))
+        let (raw, exists) = reused.map_or_else(|| create(context, purpose, bytes), |raw| (raw, true));
+        Buffer(Arc::new(Loan { raw, bytes, exists, purpose, pool: Mutex::new(exists.then(|| self.clone())) }))
+    }
+
+    pub fn clear(&self) {
+        self.idle().clear();
     }
 
     /// Frees the buffers that the last few calls had no use for.
@@ -98,4 +90,26 @@ impl Pool {
             idle.age <= 3
         });
     }
+}
+
+/// A new buffer, and whether it could be made.
+fn create(context: &Context, purpose: Purpose, size: u64) -> (wgpu::Buffer, bool) {
+    let usage = match purpose {
+        Purpose::Storage => {
+            let copied = BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+            BufferUsages::STORAGE | BufferUsages::INDIRECT | BufferUsages::QUERY_RESOLVE | copied
+        }
+        Purpose::Upload => BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
+        Purpose::Download => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
+    };
+    #[cfg(test)]
+    let usage = if context.faults.refuse(size) { BufferUsages::empty() } else { usage };
+    let (scopes, mapped_at_creation) = (Scopes::open(&context.device), purpose == Purpose::Upload);
+    let raw = context.device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size,
+        usage,
+        mapped_at_creation,
+    });
+    (raw, scopes.close().is_none())
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::cooperative::Shape;
 use super::index::Window;
 use super::lanes::Lanes;
 use super::pool::Buffer;
@@ -28,10 +29,14 @@ pub(super) struct Encoding {
 
 /// A window's rows as codes.
 pub(super) struct Codes {
-    codes: Buffer,
-    measures: Buffer,
-    words: usize,
-    unit: f32,
+    pub codes: Buffer,
+    pub measures: Buffer,
+    pub words: usize,
+    /// Codes to a lane's unit.
+    pub unit: f32,
+    /// The real length between lanes may be this many times the root of a kernel's sum.
+    pub stretch: f32,
+    pub shape: Option<Shape>,
 }
 
 impl Encoding {
@@ -51,7 +56,8 @@ impl Encoding {
         let sizes = [len, window.format.chunks(), words, used_words].map(|size| size as u32);
         let params = [&sizes[..], &[self.extent.to_bits(), unit.to_bits()]].concat();
         session.launch(&Shader::encode(), &buffers, &params, len.div_ceil(GROUP / 8))?;
-        Ok(Codes { codes, measures, words, unit })
+        let stretch = 1.0 + (window.format.dims + 8) as f32 * 2.0 * f32::EPSILON;
+        Ok(Codes { codes, measures, words, unit, stretch, shape: Shape::checked(session.context) })
     }
 }
 
@@ -70,9 +76,8 @@ impl Codes {
         params: &Params,
         columns: Range<usize>,
     ) -> Vec<Block> {
-        // A slow integrated GPU, or a software driver, gets through this many products in under a second.
-        let products: u64 = if session.context.description.is_software { 1 << 29 } else { 1 << 35 };
-        let pairs = (products / self.words as u64).min(8 * session.buffer_limit.min(1 << 27) as u64) as usize;
+        let most_hits = 8 * session.buffer_limit.min(1 << 27) as u64;
+        let pairs = (session.context.pace.products / self.words as u64).min(most_hits) as usize;
         // Tall blocks, since each row is one invocation when the hits are measured.
         let height = (pairs / 2048).min(params.queries as usize).max(1).next_multiple_of(SIDE);
         let width = (pairs / height / SIDE).max(1) * SIDE;
@@ -81,7 +86,7 @@ impl Codes {
             let last_query = params.first_query as usize + slots.end;
             let end = if task.is_triangular() { columns.end.min(last_query) } else { columns.end };
             // A query's reach narrows quickly at first, and the screen must hear of it.
-            let (mut start, mut step) = (columns.start, if task == Task::Nearest { SIDE } else { width });
+            let (mut start, mut step) = (columns.start, if task.keeps_heaps() { SIDE } else { width });
             while start < end {
                 // Rows below the diagonal have nothing to do in these columns.
                 let idle =
@@ -100,7 +105,6 @@ impl Codes {
     pub fn screen(
         &self,
         session: &mut Session,
-        window: &Window,
         task: Task,
         params: Params,
         buffers: &Buffers,
@@ -110,12 +114,18 @@ impl Codes {
         let hits = session.buffer(down * across * SIDE * SIDE / 32);
         let buffers =
             [buffers, &[("codes", &self.codes), ("measures", &self.measures), ("hits", &hits)]].concat();
-        // The real length between lanes may be this much above the root of a kernel's sum.
-        let stretch = 1.0 + (window.format.dims + 8) as f32 * 2.0 * f32::EPSILON;
-        let scales = [self.unit * stretch, WIDEST / self.unit].map(f32::to_bits);
-        let own = [self.words as u32 / 4, scales[0], scales[1], u32::from(task == Task::Nearest)];
+        let [scale, widest] = [self.unit * self.stretch, WIDEST / self.unit].map(f32::to_bits);
+        let own = [self.words as u32 / 4, scale, widest, task.keeps_heaps().into(), 0];
         let params = Params { own, ..params };
-        session.launch(&Shader::screen(task.is_triangular()), &buffers, params.words(), down * across)?;
+        let (pace, products) =
+            (session.context.pace, (down * across * SIDE * SIDE) as u64 * self.words as u64);
+        session.make_room((products * pace.groups as u64 / pace.products) as usize)?;
+        session.launch(
+            &Shader::screen(task.is_triangular(), self.shape),
+            &buffers,
+            params.words(),
+            down * across,
+        )?;
 
         let first_query = (params.first_query + params.first_slot) as usize;
         let in_row = |row: usize| {

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::cooperative::Shape;
 use super::lanes::{Format, Number, Route};
 use crate::metric::Norm;
 
@@ -11,6 +12,9 @@ pub(super) const GROUP: usize = 64;
 pub(super) const SORT_BLOCK: usize = 4096;
 /// The runs of positions that are checked for lying in one cell.
 pub(super) const CROWD_RUN: usize = 256;
+
+/// The most buffers that a shader binds.
+pub(super) const MOST_BUFFERS: u32 = 13;
 
 macro_rules! files {
     ($($name:literal),*) => { [$(File($name, include_str!(concat!("../../shaders/", $name, ".wgsl")))),*] };
@@ -46,6 +50,7 @@ pub(super) enum Task {
     Link,
     Border,
     Nearest,
+    Span,
     Survey,
 }
 
@@ -53,6 +58,11 @@ impl Task {
     /// Whether a query looks only at lower positions.
     pub fn is_triangular(self) -> bool {
         matches!(self, Self::Link | Self::Survey)
+    }
+
+    /// Whether each query's reach is the top of a heap, as in `shaders/jobs/heap.wgsl`.
+    pub fn keeps_heaps(self) -> bool {
+        matches!(self, Self::Nearest | Self::Span)
     }
 }
 
@@ -62,6 +72,7 @@ pub(super) enum Summary {
     Box,
     Component,
     LowestCluster,
+    Members,
 }
 
 impl Shader {
@@ -109,6 +120,14 @@ impl Shader {
             .with(files!["index/curve"])
     }
 
+    pub fn splits(format: Format, entry: &'static str) -> Self {
+        Self::new(entry).chunks(format).with(files!["index/splits"])
+    }
+
+    pub fn gather(format: Format) -> Self {
+        Self::new("main").chunks(format).with(files!["index/gather"])
+    }
+
     pub fn radix(entry: &'static str) -> Self {
         Self::new(entry).count("BLOCK", SORT_BLOCK).with(files!["index/radix"])
     }
@@ -122,14 +141,19 @@ impl Shader {
                 shader.arithmetic(format, format.norm).with(files!["cores", "forest", "index/components"])
             }
             Summary::LowestCluster => shader.with(files!["cores", "index/lowest"]),
+            Summary::Members => {
+                shader.arithmetic(format, Norm::Largest).with(files!["members", "index/members"])
+            }
         }
     }
 
     pub fn walk(format: Format, task: Task) -> Self {
         let shader = Self::new("main").arithmetic(format, format.norm).count("HELD", format.held());
-        let shader = shader
-            .flag("IS_SCREENED", format.route == Route::Screened)
-            .with(files!["walk/query", "walk/main"]);
+        let shader = shader.flag("IS_SCREENED", format.route == Route::Screened).with(files![
+            "walk/query",
+            "walk/queue",
+            "walk/main"
+        ]);
         let shader = match format.route {
             Route::Alone => shader.count("LEAF", format.leaf()).with(files!["walk/tree", "walk/alone"]),
             Route::Together => shader.count("LEAF", format.leaf()).with(files!["walk/tree", "walk/together"]),
@@ -144,9 +168,18 @@ impl Shader {
             Task::Weigh => shader.with(files!["jobs/weigh"]),
             Task::Link => shader.with(files!["cores", "forest", "jobs/link"]),
             Task::Border => shader.with(files!["cores", "jobs/border"]),
-            Task::Nearest => shader.with(files!["jobs/nearest"]),
+            Task::Nearest => shader.with(files!["jobs/heap", "jobs/nearest"]),
+            Task::Span => shader.with(files!["members", "jobs/heap", "jobs/span"]),
             Task::Survey => shader.with(files!["forest", "jobs/survey"]),
         }
+    }
+
+    pub fn seal() -> Self {
+        Self::new("main").with(files!["seal"])
+    }
+
+    pub fn deal() -> Self {
+        Self::new("main").with(files!["walk/queue", "walk/deal"])
     }
 
     pub fn flatten() -> Self {
@@ -157,12 +190,18 @@ impl Shader {
         Self::new("main").with(files!["screen/encode"])
     }
 
-    pub fn screen(is_triangular: bool) -> Self {
-        Self::new("main").flag("IS_TRIANGULAR", is_triangular).with(files![
-            "walk/query",
-            "screen/tile",
-            "screen/packed"
-        ])
+    pub fn screen(is_triangular: bool, shape: Option<Shape>) -> Self {
+        let shader = match shape {
+            Some(Shape { side }) => Self::new("main")
+                .line(format_args!("enable f16, wgpu_cooperative_matrix;"))
+                .line(format_args!("alias Left = coop_mat{side}x{side}<f16, A>;"))
+                .line(format_args!("alias Right = coop_mat{side}x{side}<f16, B>;"))
+                .line(format_args!("alias Products = coop_mat{side}x{side}<f32, C>;"))
+                .count("SHAPE", side as usize)
+                .with(files!["screen/cooperative"]),
+            None => Self::new("main").with(files!["screen/packed"]),
+        };
+        shader.flag("IS_TRIANGULAR", is_triangular).with(files!["walk/query", "screen/tile"])
     }
 
     pub fn waiting(entry: &'static str) -> Self {

@@ -1,8 +1,8 @@
 //! Running a walk to its end, in dispatches of bounded work.
 //!
-//! Every invocation gets so much fuel. A workgroup that runs out lists itself, and an indirect dispatch
-//! resumes those on the list. Several such rounds are queued blind, since an empty one costs next to
-//! nothing. A walk has ended when every workgroup has said so.
+//! Every invocation gets so much fuel. A workgroup that runs out joins a queue, and indirect dispatches
+//! resume those at its head. Several are sent blind, since an empty one costs next to nothing. A walk
+//! has ended when every workgroup has said so.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use super::index::{Visit, Window};
 use super::lanes::{Bounds, Number, Route, halves};
 use super::pool::Buffer;
 use super::screen::SIDE;
-use super::session::{Buffers, Groups, Session, Status};
+use super::session::{Bound, Buffers, Groups, Session, Status};
 use super::shaders::{GROUP, Shader, Summary, Task};
 use crate::Result;
 use crate::parallel::ranges;
@@ -20,6 +20,8 @@ use crate::parallel::ranges;
 pub(super) const STEPS: usize = 1 << 10;
 /// Links begin with short rounds, so that near pairs are joined and marked before far ones are met.
 const SHORT_ROUNDS: [u32; 2] = [64, 8];
+/// The words of `Queue` in `shaders/walk/queue.wgsl` before its ring.
+const QUEUE_HEADER: usize = 3;
 
 /// `Params` in `shaders/walk/query.wgsl`, after its first two fields.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -28,6 +30,7 @@ pub(super) struct Params {
     pub inside: [u32; 2],
     pub outside: [u32; 2],
     pub len: u32,
+    pub first_slab: u32,
     pub leaves: u32,
     pub chunks: u32,
     pub queries: u32,
@@ -38,11 +41,10 @@ pub(super) struct Params {
     pub first_slot: u32,
     pub slots: u32,
     pub fuel: u32,
-    pub resumed_at: u32,
-    pub counted_at: u32,
-    pub paused_at: u32,
+    pub is_resumed: u32,
+    pub ring_mask: u32,
     pub unsure_room: u32,
-    pub own: [u32; 4],
+    pub own: [u32; 5],
 }
 
 impl Params {
@@ -90,7 +92,7 @@ pub(super) struct Walk<'a> {
     pub queries: &'a Queries<'a>,
     pub bounds: Bounds,
     /// The job's own parameters and buffers.
-    pub own: [u32; 4],
+    pub own: &'a [u32],
     pub buffers: &'a Buffers<'a>,
     /// The progress to report.
     pub steps: usize,
@@ -108,7 +110,7 @@ impl Walk<'_> {
     pub fn run(&self, session: &mut Session) -> Result<Outcome> {
         let (window, count) = (self.window, self.queries.len());
         let [from, to] = window.sides(self.visit);
-        let has_unsure = self.task != Task::Nearest && window.format.number != Number::Double;
+        let has_unsure = !self.task.keeps_heaps() && window.format.number != Number::Double;
         let unsure_room =
             if has_unsure { (8 * count + 4096).min(session.buffer_limit.min(1 << 27) / 8) } else { 0 };
         let (unsure, places) =
@@ -131,13 +133,14 @@ impl Walk<'_> {
             inside: halves(self.bounds.inside),
             outside: halves(self.bounds.outside),
             len: window.len() as u32,
+            first_slab: window.slabs[0].len() as u32,
             leaves: window.leaves() as u32,
             chunks: window.format.chunks() as u32,
             queries: count as u32,
             first_query: (from.start + self.queries.get(0)) as u32,
             is_listed: matches!(self.queries, Queries::Listed(_)).into(),
             unsure_room: unsure_room as u32,
-            own: self.own,
+            own: std::array::from_fn(|at| self.own.get(at).copied().unwrap_or(0)),
             ..Params::default()
         };
         session.clear_counts();
@@ -152,7 +155,7 @@ impl Walk<'_> {
                     slots: block.slots.len().next_multiple_of(SIDE) as u32,
                     ..params
                 };
-                let hits = codes.screen(session, window, self.task, params, &buffers)?;
+                let hits = codes.screen(session, self.task, params, &buffers)?;
                 let buffers = [&buffers[..], &[("hits", &hits)]].concat();
                 let steps = self.steps * (at + 1) / blocks.len() - self.steps * at / blocks.len();
                 status = self.finish(session, params, &buffers, block.slots.clone(), status, steps)?;
@@ -164,7 +167,7 @@ impl Walk<'_> {
             let params = Params { start: 32 * passed + 31 - level, ..params };
             status = self.finish(session, params, &buffers, 0..count, status, self.steps)?;
         }
-        session.run.count_pairs(status.tested, status.unsure.into());
+        session.run.count_pairs(0, status.unsure.into());
         Ok(Outcome { unsure: (unsure, status.unsure as usize), waiting: status.waiting as usize })
     }
 
@@ -178,63 +181,114 @@ impl Walk<'_> {
         before: Status,
         steps: usize,
     ) -> Result<Status> {
-        let format = self.window.format;
         let (first_group, groups) = (slots.start / GROUP, slots.len().div_ceil(GROUP));
-        let most_groups = if format.number == Number::Double { 1 << 10 } else { 1 << 14 };
-        let batches: Vec<_> = ranges(groups, most_groups).collect();
-        // A count for each batch, then two lists of groups that are used in turn.
-        let queue = session.buffer(batches.len() + 2 * groups);
-        let list =
-            |round: usize, batch: &Range<usize>| (batches.len() + round % 2 * groups + batch.start) as u32;
-        let sizes = session.upload_words(&vec![1; 3 * batches.len()])?;
-        let bound =
-            session.bind(&Shader::walk(format, self.task), &[buffers, &[("queue", &queue)]].concat())?;
-        // Lanes that walk in step do not add to each other's loops.
-        let fuel = if format.route == Route::Together { 4 * session.fuel } else { session.fuel };
-        let has_marks = self.task == Task::Link && format.route != Route::Screened;
-        let short_rounds = if has_marks { &SHORT_ROUNDS[..] } else { &[] };
-
-        let (mut rounds, mut latest, mut reported) = (0..short_rounds.len() + 3, before, 0);
-        loop {
-            for round in rounds.clone() {
-                if has_marks && (round <= short_rounds.len() || round == rounds.start) {
-                    self.window.summarise(session, Summary::Component, self.bounds, self.buffers)?;
-                }
-                for at in (0..batches.len()).filter(|_| round > 0) {
-                    session.copy(&queue, at..at + 1, &sizes, 3 * at);
-                }
-                session.clear(&queue, 0..batches.len());
-                for (at, batch) in batches.iter().enumerate() {
-                    let params = Params {
-                        fuel: (fuel / short_rounds.get(round).unwrap_or(&1)).max(32 + params.chunks),
-                        resumed_at: if round == 0 { 0 } else { list(round - 1, batch) },
-                        counted_at: at as u32,
-                        paused_at: list(round, batch),
-                        ..params
-                    };
-                    let groups = if round == 0 {
-                        Groups::Direct(batch.len())
-                    } else {
-                        Groups::Indirect(&sizes, 3 * at)
-                    };
-                    session.dispatch(&bound, first_group + batch.start, params.words(), groups);
-                    if batch.len() > most_groups / 16 {
-                        session.submit()?;
-                    }
-                }
+        let rounds = Rounds::new(session, self, params, buffers, groups)?;
+        let has_marks = self.task == Task::Link && self.window.format.route != Route::Screened;
+        let refresh_marks = |session: &mut Session| {
+            if has_marks {
+                self.window.summarise(session, Summary::Component, self.bounds, self.buffers)
+            } else {
+                Ok(())
             }
+        };
+        let sweep = groups.div_ceil(rounds.most_groups);
+        refresh_marks(session)?;
+        rounds.start(session, first_group, if has_marks { SHORT_ROUNDS[0] } else { 1 })?;
+        if has_marks {
+            refresh_marks(session)?;
+            rounds.resume(session, sweep, SHORT_ROUNDS[1])?;
+        }
+        let (mut dispatches, mut latest, mut reported) =
+            (if has_marks { sweep } else { 0 } + sweep / 2 + 3, before, 0);
+        for trip in 0.. {
+            refresh_marks(session)?;
+            rounds.resume(session, dispatches, 1)?;
             let (status, []) = session.read([])?;
             let walked = status.walked.wrapping_sub(before.walked) as usize;
-            session.run.advance(
-                steps * walked / groups - std::mem::replace(&mut reported, steps * walked / groups),
-            )?;
+            if walked > groups || (status.walked, status.paused) == (latest.walked, latest.paused) {
+                break;
+            }
+            let done = steps * walked / groups;
+            session.run.advance(done - std::mem::replace(&mut reported, done))?;
             if walked == groups {
                 return Ok(status);
             }
-            if (status.walked, status.paused) == (latest.walked, latest.paused) {
-                return Err(failure("a dispatch did not finish"));
-            }
-            (rounds, latest) = (rounds.end..rounds.end + (4 * rounds.len()).min(32), status);
+            (dispatches, latest) =
+                ((groups - walked).div_ceil(rounds.most_groups) << (4 + trip.min(2)), status);
         }
+        Err(failure("a dispatch did not finish"))
+    }
+}
+
+/// The dispatches of one walk.
+struct Rounds {
+    walk: Bound,
+    deal: Bound,
+    /// Of the next indirect dispatch.
+    size: Buffer,
+    params: Params,
+    groups: usize,
+    /// In a dispatch.
+    most_groups: usize,
+}
+
+impl Rounds {
+    fn new(
+        session: &mut Session,
+        walk: &Walk,
+        params: Params,
+        buffers: &Buffers,
+        groups: usize,
+    ) -> Result<Self> {
+        let format = walk.window.format;
+        // Lanes that walk in step do not add to each other's loops, so they can have more each.
+        let fuel_factor = if format.route == Route::Together { 4 } else { 1 };
+        let cost = if format.number == Number::Double { 16 } else { fuel_factor as usize };
+        let ring = (2 * groups).next_power_of_two();
+        let (queue, size) = (session.buffer(QUEUE_HEADER + ring), session.zeroed(3));
+        session.clear(&queue, 0..QUEUE_HEADER);
+        Ok(Self {
+            walk: session
+                .bind(&Shader::walk(format, walk.task), &[buffers, &[("queue", &queue)]].concat())?,
+            deal: session.bind(&Shader::deal(), &[("queue", &queue), ("size", &size)])?,
+            size,
+            params: Params { fuel: fuel_factor * session.fuel, ring_mask: ring as u32 - 1, ..params },
+            groups,
+            most_groups: session.context.pace.groups / cost,
+        })
+    }
+
+    fn with_less_fuel(&self, divisor: u32) -> Params {
+        Params { fuel: (self.params.fuel / divisor).max(32 + self.params.chunks), ..self.params }
+    }
+
+    fn start(&self, session: &mut Session, first_group: usize, divisor: u32) -> Result<()> {
+        let params = self.with_less_fuel(divisor);
+        for batch in ranges(self.groups, self.most_groups) {
+            self.make_room(session, batch.len(), divisor)?;
+            session.dispatch(
+                &self.walk,
+                first_group + batch.start,
+                params.words(),
+                Groups::Direct(batch.len()),
+            );
+        }
+        Ok(())
+    }
+
+    fn resume(&self, session: &mut Session, dispatches: usize, divisor: u32) -> Result<()> {
+        let params = Params { is_resumed: 1, ..self.with_less_fuel(divisor) };
+        for _ in 0..dispatches {
+            self.make_room(session, self.groups.min(self.most_groups), divisor)?;
+            session.relaunch(&self.deal, &[self.most_groups as u32], 1);
+            session.dispatch(&self.walk, 0, params.words(), Groups::Indirect(&self.size));
+        }
+        Ok(())
+    }
+
+    fn make_room(&self, session: &mut Session, groups: usize, divisor: u32) -> Result<()> {
+        // A few groups take as long as many, on a device that runs them side by side.
+        let groups = (groups / divisor.min(8) as usize).max(self.most_groups / 16);
+        session.make_room(groups * (session.context.pace.groups / self.most_groups))
     }
 }

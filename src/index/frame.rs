@@ -150,6 +150,12 @@ impl Frame {
         Self { relative: 2.0 * self.relative, ..self }
     }
 
+    /// A length between coordinates as one between lanes.
+    #[inline]
+    pub fn scaled(&self, length: f64) -> f64 {
+        length * self.scale
+    }
+
     /// A length between lanes as one between coordinates.
     #[inline]
     pub fn unscaled(&self, length: f64) -> f64 {

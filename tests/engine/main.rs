@@ -4,6 +4,8 @@ mod cases;
 mod control;
 mod equality;
 mod extremes;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod input;
 mod nearest;
 mod support;

@@ -1,0 +1,58 @@
+//! What only the GPU back end does: its traffic, its own error bounds, and its search for the tree.
+
+use std::sync::LazyLock;
+
+use corescan::{Backend, Engine, Metric, Phase, Points};
+use fastrand::Rng;
+use ndarray::Array2;
+
+use crate::support::*;
+
+static GPU: LazyLock<Engine> = LazyLock::new(|| Engine::new(Backend::Gpu));
+
+#[test]
+fn little_comes_back_in_few_round_trips_after_few_pair_tests() {
+    let rng = &mut Rng::with_seed(1);
+    for (rows, dims, method) in [(150_000, 2, "grid"), (40_000, 3, "grid"), (12_000, 6, "k-d tree")] {
+        let case = Case::at_typical_eps(blobs(rng, rows, dims).into(), Metric::Euclidean, 10, 10);
+        let (found, expected) = (case.run(&GPU), case.run(cpu()));
+        assert_same(&found.labels, &expected.labels, method);
+        let (stats, work) = (&found.stats, found.stats.device_work.iter());
+        assert_eq!(stats.method, method);
+        assert!(work.clone().map(|work| work.bytes_down).sum::<u64>() <= 24 * rows as u64, "{stats:?}");
+        assert!(work.map(|work| work.round_trips).sum::<u64>() <= 10, "{stats:?}");
+        assert!(stats.pair_tests <= 3 * expected.stats.pair_tests, "{stats:?}");
+    }
+}
+
+fn check_tree(points: Points, metric: Metric, min_samples: usize) {
+    let build =
+        |engine: &Engine| engine.dataset(points.view(), metric).unwrap().hierarchy(min_samples).unwrap();
+    let expected = Vec::from_iter(build(reference()).weights());
+    for (name, engine) in tuned_engines_for(&points).filter(|engine| engine.0.starts_with("gpu")) {
+        let found = build(engine);
+        let (stats, shape) = (found.stats(), (points.rows(), points.columns()));
+        let context = format!("{name} ({}), {metric}, {shape:?}, {min_samples}", stats.method);
+        assert_same(&Vec::from_iter(found.weights()), &expected, &context);
+        assert!(
+            stats.device_work.iter().any(|work| work.phase == Phase::Span && work.round_trips > 0),
+            "{context}"
+        );
+    }
+}
+
+#[test]
+fn the_spanning_tree_is_searched_on_the_device() {
+    let rng = &mut Rng::with_seed(2);
+    for (dims, min_samples) in [(1, 2), (2, 1), (2, 5), (3, 9), (7, 3), (40, 1), (40, 4)] {
+        check_tree(varied(rng, 500, dims), Metric::Euclidean, min_samples);
+    }
+    check_tree(lattice(rng, 400, 2, 0.1).into(), Metric::Manhattan, 3);
+    let heaps = Array2::from_shape_fn((900, 1), |(row, _)| [0.2, 0.3, 0.4][row % 3]);
+    check_tree(heaps.into(), Metric::Euclidean, 3);
+    for (dims, step, min_samples) in [(2, 9, 1), (30, 2, 3), (30, 100, 5)] {
+        let mut points = uniform(rng, 300, dims) - 0.3;
+        points.rows_mut().into_iter().step_by(step).for_each(|mut row| row.fill(0.0));
+        check_tree(points.into(), Metric::Cosine, min_samples);
+    }
+}
