@@ -8,6 +8,7 @@ use ndarray::{Array2, ArrayView2};
 use crate::density::{Density, Weights};
 use crate::duplicates::equal_rows;
 use crate::eps::check_k;
+use crate::hierarchy::Plan;
 use crate::index::Layout;
 use crate::memory::zeroed;
 use crate::nearest::Neighbourhoods;
@@ -107,10 +108,20 @@ impl<'a> Dataset<'a> {
 
     /// Chooses eps. Weighted points are refused.
     pub fn find_eps(&self, finder: EpsFinder) -> Result<FoundEps> {
-        if self.weights.is_some() {
-            return Err(Error::WeightsUnsupported);
+        self.refuse_weights()?;
+        let (k, gap) = (finder.k(), || self.smallest_gap());
+        let build = |plan| self.planned_hierarchy(plan);
+        // Where it can, one search gives both the hierarchy and k-dist.
+        if finder.hierarchy_min_samples(self.rows()) == Some(k + 1) && k < self.rows() {
+            let (hierarchy, distances) = build(Plan { has_k_distances: true, ..Plan::brief(k + 1) })?;
+            let distances = distances.expect("the plan asks for them");
+            return self.engine.install(self.rows(), || finder.choose(distances, |_| Ok(hierarchy), gap));
         }
-        finder.choose(self.k_distances(finder.k())?, || self.smallest_gap())
+        finder.choose(self.k_distances(k)?, |min_samples| Ok(build(Plan::brief(min_samples))?.0), gap)
+    }
+
+    pub(crate) fn refuse_weights(&self) -> Result<()> {
+        if self.weights.is_some() { Err(Error::WeightsUnsupported) } else { Ok(()) }
     }
 
     /// The exact number of rows within each radius of each row, itself included: points × radii.

@@ -26,9 +26,7 @@ impl Dataset<'_> {
         if labels.len() != self.rows() {
             return Err(Error::LabelCount { rows: self.rows(), found: labels.len() });
         }
-        if self.weights.is_some() {
-            return Err(Error::WeightsUnsupported);
-        }
+        self.refuse_weights()?;
         let mut names: Vec<i64> = labels.iter().copied().filter(|&label| label >= 0).collect();
         names.sort_unstable();
         names.dedup();

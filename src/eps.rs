@@ -1,5 +1,6 @@
-//! Choosing eps from k-dist, by the EpsFinder method.
+//! Choosing eps: from k-dist by the EpsFinder method, or from the hierarchy.
 
+use crate::hierarchy::{Choice, Hierarchy};
 use crate::names::named;
 use crate::space::{exponent, power_of_two};
 use crate::{Error, KDistances, Result};
@@ -8,7 +9,8 @@ use crate::{Error, KDistances, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[non_exhaustive]
 pub enum EpsRule {
-    /// Our best rule, free to improve between releases. It is now [`Self::Empirical`].
+    /// Our best rule, free to improve between releases. It takes the cut of the [`Hierarchy`] whose
+    /// clusters are largest and live longest, and ignores units, row order and a few far outliers.
     #[default]
     Auto,
     /// Mean + 3·SD of k-dist′.
@@ -62,23 +64,38 @@ impl EpsFinder {
         self.k
     }
 
-    /// `smallest_gap` gives the smallest positive distance between two rows, if there is one.
+    /// The min_samples of the hierarchy that the rule reads, if it reads one. Two neighbours are the
+    /// fewest that show the points' dimension.
+    pub(crate) fn hierarchy_min_samples(&self, rows: usize) -> Option<usize> {
+        (self.rule == EpsRule::Auto).then_some((self.k.max(2) + 1).min(rows))
+    }
+
+    /// `hierarchy` builds one for a min_samples. `smallest_gap` gives the smallest positive distance
+    /// between two rows, if there is one.
     pub(crate) fn choose(
         &self,
         distances: KDistances,
+        hierarchy: impl FnOnce(usize) -> Result<Hierarchy>,
         smallest_gap: impl FnOnce() -> Result<Option<f64>>,
     ) -> Result<FoundEps> {
-        let rule = if self.rule == EpsRule::Auto { EpsRule::Empirical } else { self.rule };
+        let rule = self.rule;
         let values = if rule == EpsRule::Baseline { &distances.k_dist } else { &distances.k_dist_prime };
         let (mean, sd) = mean_and_sd(values);
         let spread = if rule == EpsRule::Chebyshev { sd / (1.0 - self.coverage).sqrt() } else { 3.0 * sd };
-        let (eps, source) = match mean + spread {
-            f64::INFINITY => return Err(Error::RangeTooWide),
-            0.0 => match smallest_gap()? {
+        let choice = self.hierarchy_min_samples(values.len()).map(hierarchy).transpose()?;
+        let found = match choice.map(|hierarchy| hierarchy.choose_eps()) {
+            None => (mean + spread, EpsSource::Rule),
+            Some(Choice::Split(eps)) => (eps, EpsSource::Rule),
+            Some(Choice::Together(eps)) => (eps, EpsSource::NoClearStructure),
+            Some(Choice::Heaps) => (0.0, EpsSource::Rule),
+        };
+        let (eps, source) = match found {
+            (f64::INFINITY, _) => return Err(Error::RangeTooWide),
+            (0.0, _) => match smallest_gap()? {
                 Some(gap) => ((gap / 2.0).max(f64::from_bits(1)), EpsSource::HalfSmallestDistance),
                 None => (1.0, EpsSource::IdenticalRows),
             },
-            eps => (eps, EpsSource::Rule),
+            found => found,
         };
         Ok(FoundEps { eps, rule, mean, sd, source, distances })
     }
@@ -94,9 +111,8 @@ pub(crate) fn check_k(k: usize) -> Result<()> {
 pub enum EpsSource {
     /// The rule.
     Rule,
-    /// [`EpsRule::Auto`] found one dense group and no clear split in it, so eps holds it together.
-    OneCluster,
-    /// [`EpsRule::Auto`] found no clear structure: the clusters at this eps may be chance.
+    /// [`EpsRule::Auto`] found no split that stands out from chance: the rows are one cluster, or have
+    /// no structure. This eps keeps the bulk of them together.
     NoClearStructure,
     /// Duplicates made the rule give 0, so eps is half the smallest positive distance.
     HalfSmallestDistance,
@@ -110,9 +126,9 @@ pub enum EpsSource {
 pub struct FoundEps {
     /// Finite and positive.
     pub eps: f64,
-    /// The rule applied; for [`EpsRule::Auto`], the one that it stood for.
+    /// The rule applied.
     pub rule: EpsRule,
-    /// The mean of the values that the rule reads.
+    /// The mean of k-dist′, or of plain k-dist under [`EpsRule::Baseline`].
     pub mean: f64,
     /// Their population standard deviation.
     pub sd: f64,

@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 
+use crate::hierarchy::{Hierarchy, Plan};
 use crate::memory::zeroed;
 use crate::run::{Phase, Run};
 use crate::{
@@ -64,6 +65,40 @@ impl Groups {
     /// If the group is out of range.
     pub fn rows(&self, group: usize) -> &[usize] {
         self.members.rows(group)
+    }
+
+    /// One result from each group's own, with clusters numbered by their first core rows.
+    pub(crate) fn combine(&self, found: &[Clustering], run: &Run) -> Result<Clustering> {
+        run.begin(Phase::Label, 1)?;
+
+        // Each cluster as its first core row, and its place when listed group after group.
+        let mut firsts: Vec<(usize, usize)> = Vec::new();
+        for (group, found) in found.iter().enumerate() {
+            let before = firsts.len();
+            for at in found.core_rows() {
+                if before + found.labels[at] as usize == firsts.len() {
+                    firsts.push((self.rows(group)[at], firsts.len()));
+                }
+            }
+        }
+        firsts.sort_unstable();
+        let mut numbers = vec![NOISE; firsts.len()];
+        for (number, &(_, place)) in firsts.iter().enumerate() {
+            numbers[place] = number as i64;
+        }
+
+        let rows = self.group_of_row.len();
+        let (mut labels, mut kinds): (Vec<i64>, Vec<Kind>) = (zeroed(rows)?, zeroed(rows)?);
+        let mut before = 0;
+        for (group, found) in found.iter().enumerate() {
+            for ((&row, &label), &kind) in self.rows(group).iter().zip(&found.labels).zip(&found.kinds) {
+                labels[row] = if label == NOISE { NOISE } else { numbers[before + label as usize] };
+                kinds[row] = kind;
+            }
+            before += found.cluster_count;
+        }
+        let stats = total(run, found.iter().map(|group| (group.labels.len(), &group.stats)));
+        Ok(Clustering { labels, kinds, cluster_count: numbers.len(), stats })
     }
 
     pub(crate) fn check(&self, rows: usize) -> Result<()> {
@@ -130,17 +165,15 @@ impl Dataset<'_> {
     /// Groups of at most k rows have no k-dist and are left out. [`FoundEps::distances`] holds the
     /// values of the others, group after group.
     pub fn find_eps_in_groups(&self, groups: &Groups, finder: EpsFinder) -> Result<FoundEps> {
-        if self.weights.is_some() {
-            return Err(Error::WeightsUnsupported);
-        }
+        self.refuse_weights()?;
         let (run, k) = (Run::new(&self.monitor), finder.k());
         let found = self.map_groups(groups, &run, Phase::Nearest, |group| {
             (group.rows() > k).then(|| group.k_distances(k)).transpose()
         })?;
         let found: Vec<KDistances> = found.into_iter().flatten().collect();
+        let largest = (0..groups.count()).map(|group| groups.rows(group).len()).max().unwrap_or(0);
         if found.is_empty() {
-            let largest = (0..groups.count()).map(|group| groups.rows(group).len()).max();
-            return Err(Error::TooFewRows { k, rows: largest.unwrap_or(0) });
+            return Err(Error::TooFewRows { k, rows: largest });
         }
         let distances = KDistances {
             k,
@@ -148,7 +181,16 @@ impl Dataset<'_> {
             k_dist_prime: found.iter().flat_map(|group| &group.k_dist_prime).copied().collect(),
             stats: total(&run, found.iter().map(|group| (group.k_dist.len(), &group.stats))),
         };
-        finder.choose(distances, || {
+        let forest = |min_samples: usize| {
+            let min_samples = min_samples.min(largest);
+            let trees = self.map_groups(groups, &run, Phase::Span, |group| {
+                (group.rows() >= min_samples)
+                    .then(|| group.planned_hierarchy(Plan::brief(min_samples)))
+                    .transpose()
+            })?;
+            Ok(Hierarchy::side_by_side(min_samples, trees.into_iter().flatten().map(|found| found.0)))
+        };
+        finder.choose(distances, forest, || {
             let gaps = self.map_groups(groups, &run, Phase::Nearest, |group| group.smallest_gap())?;
             Ok(gaps.into_iter().flatten().reduce(f64::min))
         })
@@ -161,39 +203,11 @@ impl Dataset<'_> {
     ) -> Result<Clustering> {
         let run = Run::new(&self.monitor);
         let found = self.map_groups(groups, &run, Phase::Count, cluster)?;
-        run.begin(Phase::Label, 1)?;
-
-        // Each cluster as its first core row, and its place when listed group after group.
-        let mut firsts: Vec<(usize, usize)> = Vec::new();
-        for (group, found) in found.iter().enumerate() {
-            let before = firsts.len();
-            for at in found.core_rows() {
-                if before + found.labels[at] as usize == firsts.len() {
-                    firsts.push((groups.rows(group)[at], firsts.len()));
-                }
-            }
-        }
-        firsts.sort_unstable();
-        let mut numbers = vec![NOISE; firsts.len()];
-        for (number, &(_, place)) in firsts.iter().enumerate() {
-            numbers[place] = number as i64;
-        }
-
-        let (mut labels, mut kinds): (Vec<i64>, Vec<Kind>) = (zeroed(self.rows())?, zeroed(self.rows())?);
-        let mut before = 0;
-        for (group, found) in found.iter().enumerate() {
-            for ((&row, &label), &kind) in groups.rows(group).iter().zip(&found.labels).zip(&found.kinds) {
-                labels[row] = if label == NOISE { NOISE } else { numbers[before + label as usize] };
-                kinds[row] = kind;
-            }
-            before += found.cluster_count;
-        }
-        let stats = total(&run, found.iter().map(|group| (group.labels.len(), &group.stats)));
-        Ok(Clustering { labels, kinds, cluster_count: numbers.len(), stats })
+        groups.combine(&found, &run)
     }
 
     /// Does `work` on each group as a dataset of its own.
-    fn map_groups<R: Send>(
+    pub(crate) fn map_groups<R: Send>(
         &self,
         groups: &Groups,
         run: &Run,

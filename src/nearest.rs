@@ -47,20 +47,33 @@ pub(crate) struct Neighbour {
 /// ordered as they are.
 pub(crate) struct Neighbourhoods {
     k: usize,
-    /// k a row if `rows` is kept; otherwise the k-th alone.
+    /// How many neighbours of a row are kept: the nearest, and last the k-th.
+    listed: usize,
     distances: Vec<AtomicU64>,
+    /// Empty if not wanted.
     rows: Vec<AtomicU32>,
-    /// k-dist′, inverted so that zeroed memory is above every distance. Empty if `rows` is kept.
+    /// k-dist′, inverted so that zeroed memory is above every distance. Empty if not wanted.
     least_cover: Vec<AtomicU64>,
 }
 
 impl Neighbourhoods {
     pub fn for_k_distances(len: usize, k: usize) -> Result<Self> {
-        Ok(Self { k, distances: zeroed(len)?, rows: Vec::new(), least_cover: zeroed(len)? })
+        Self { k, listed: 1, distances: zeroed(len)?, rows: Vec::new(), least_cover: Vec::new() }
+            .with_covers()
     }
 
     pub fn for_rows(len: usize, k: usize) -> Result<Self> {
-        Ok(Self { k, distances: zeroed(len * k)?, rows: zeroed(len * k)?, least_cover: Vec::new() })
+        Self::for_some_rows(len, k, k)
+    }
+
+    pub fn for_some_rows(len: usize, k: usize, listed: usize) -> Result<Self> {
+        let slots = len.saturating_mul(listed);
+        Ok(Self { k, listed, distances: zeroed(slots)?, rows: zeroed(slots)?, least_cover: Vec::new() })
+    }
+
+    /// Also collects k-dist′.
+    pub fn with_covers(self) -> Result<Self> {
+        Ok(Self { least_cover: zeroed(self.distances.len() / self.listed)?, ..self })
     }
 
     pub fn k(&self) -> usize {
@@ -70,8 +83,9 @@ impl Neighbourhoods {
     /// Starts to bring what [`Self::settle`] needs for these rows into the cache.
     pub fn prefetch(&self, space: &Space, rows: &[u32]) {
         space.prefetch(rows);
-        for slots in [&self.distances, &self.least_cover] {
-            rows.iter().filter_map(|&row| slots.get(row as usize)).for_each(prefetch);
+        for row in rows.iter().map(|&row| row as usize) {
+            prefetch(&self.distances[row * self.listed]);
+            self.least_cover.get(row).into_iter().for_each(prefetch);
         }
     }
 
@@ -98,29 +112,35 @@ impl Neighbourhoods {
 
     /// Takes the other rows within a row's k-dist, in order.
     pub fn record(&self, row: usize, covered: &[Neighbour]) {
-        if self.rows.is_empty() {
-            let k_dist = covered[self.k - 1].distance.to_bits();
-            self.distances[row].store(k_dist, Relaxed);
-            for other in covered.iter().map(|other| other.row as usize).chain([row]) {
-                if !k_dist > self.least_cover[other].load(Relaxed) {
-                    self.least_cover[other].fetch_max(!k_dist, Relaxed);
-                }
+        let kth = covered[self.k - 1];
+        for (slot, other) in (row * self.listed..).zip(covered[..self.listed - 1].iter().chain([&kth])) {
+            self.distances[slot].store(other.distance.to_bits(), Relaxed);
+            if let Some(slot) = self.rows.get(slot) {
+                slot.store(other.row, Relaxed);
             }
-        } else {
-            for (slot, other) in (row * self.k..).zip(&covered[..self.k]) {
-                self.distances[slot].store(other.distance.to_bits(), Relaxed);
-                self.rows[slot].store(other.row, Relaxed);
+        }
+        if !self.least_cover.is_empty() {
+            let cover = !kth.distance.to_bits();
+            for other in covered.iter().map(|other| other.row as usize).chain([row]) {
+                if cover > self.least_cover[other].load(Relaxed) {
+                    self.least_cover[other].fetch_max(cover, Relaxed);
+                }
             }
         }
     }
 
-    pub fn into_k_distances(self, stats: Stats) -> KDistances {
-        let k_dist = self.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
-        let prime = self.least_cover.into_iter().map(|bits| f64::from_bits(!bits.into_inner()));
-        KDistances { k: self.k, k_dist: k_dist.collect(), k_dist_prime: prime.collect(), stats }
+    /// k-dist′, if it was collected.
+    pub fn take_covers(&mut self) -> Vec<f64> {
+        let covers = std::mem::take(&mut self.least_cover).into_iter();
+        covers.map(|bits| f64::from_bits(!bits.into_inner())).collect()
     }
 
-    /// The rows and distances, k a row. Of a row's more than k copies, any k may be listed.
+    pub fn into_k_distances(mut self, stats: Stats) -> KDistances {
+        let (k, k_dist_prime) = (self.k, self.take_covers());
+        KDistances { k, k_dist: self.into_lists().1, k_dist_prime, stats }
+    }
+
+    /// The listed rows and their distances. Of a row's more than k copies, any k may be listed.
     pub fn into_lists(self) -> (Vec<u32>, Vec<f64>) {
         let distances = self.distances.into_iter().map(|bits| f64::from_bits(bits.into_inner()));
         (unshared(self.rows), distances.collect())

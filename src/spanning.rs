@@ -87,7 +87,7 @@ impl<'a> Spanning<'a> {
         self.edges
     }
 
-    /// How many neighbours each row's core sum takes in.
+    /// How many near rows each row lists.
     pub fn k(&self) -> usize {
         self.k
     }

@@ -74,6 +74,10 @@ impl NearestLists {
     /// smallest positive distance between two rows, if there is one.
     pub fn find_eps(self, smallest_gap: impl FnOnce() -> Result<Option<f64>>) -> Result<FoundEps> {
         let finder = self.finder;
-        finder.choose(self.k_distances()?, smallest_gap)
+        finder.choose(
+            self.k_distances()?,
+            |_| Err(Error::Source("auto needs a hierarchy".into())),
+            smallest_gap,
+        )
     }
 }

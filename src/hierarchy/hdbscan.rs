@@ -1,9 +1,11 @@
 //! HDBSCAN: picking clusters of different densities from the condensed tree, as scikit-learn defines it.
 
-use super::Hierarchy;
-use super::condensed::{Condensed, NONE};
+use super::condensed::{Branch, Condensed, NONE};
+use super::{Hierarchy, Plan};
+use crate::memory::zeroed;
 use crate::names::named;
-use crate::{Clustering, Dataset, Error, Kind, NOISE, Result};
+use crate::run::{Phase, Run};
+use crate::{Clustering, Dataset, Error, Groups, Kind, NOISE, Result};
 
 /// Which branches of the hierarchy become clusters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
@@ -106,7 +108,28 @@ impl Dataset<'_> {
     /// # Ok::<(), corescan::Error>(())
     /// ```
     pub fn hdbscan(&self, params: HdbscanParams) -> Result<Hdbscan> {
-        Ok(self.scaled_hierarchy(params.min_samples, params.alpha)?.hdbscan(params))
+        let plan = Plan { alpha: params.alpha, ..Plan::brief(params.min_samples) };
+        Ok(self.planned_hierarchy(plan)?.0.hdbscan(params))
+    }
+
+    /// Runs HDBSCAN on each group alone, as [`Self::cluster_groups`] does DBSCAN. A group with fewer rows
+    /// than min_samples is noise.
+    pub fn hdbscan_in_groups(&self, groups: &Groups, params: HdbscanParams) -> Result<Hdbscan> {
+        self.refuse_weights()?;
+        let run = Run::new(&self.monitor);
+        let found = self.map_groups(groups, &run, Phase::Span, |group| match group.hdbscan(params) {
+            Err(Error::MinSamplesAboveRows { rows, .. }) => {
+                let (labels, kinds) = (vec![NOISE; rows], vec![Kind::Noise; rows]);
+                Ok((Clustering { labels, kinds, ..Clustering::default() }, vec![0.0; rows]))
+            }
+            found => found.map(|found| (found.clustering, found.probabilities)),
+        })?;
+        let mut probabilities = zeroed(self.rows())?;
+        for (group, (_, found)) in found.iter().enumerate() {
+            groups.rows(group).iter().zip(found).for_each(|(&row, &value)| probabilities[row] = value);
+        }
+        let found: Vec<Clustering> = found.into_iter().map(|found| found.0).collect();
+        Ok(Hdbscan { clustering: groups.combine(&found, &run)?, probabilities })
     }
 }
 
@@ -198,7 +221,7 @@ impl HdbscanParams {
         }
         // The best that each child can give. Sorting them keeps their sum free of row order.
         let mut below: Vec<Vec<f64>> = vec![Vec::new(); stability.len()];
-        let is_wanted = |(at, branch): (usize, &super::condensed::Branch)| {
+        let is_wanted = |(at, branch): (usize, &Branch)| {
             below[at].sort_by(f64::total_cmp);
             let children: f64 = std::mem::take(&mut below[at]).iter().sum();
             let size = if branch.parent == NONE { branch.inherited } else { branch.size };

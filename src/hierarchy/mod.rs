@@ -1,5 +1,6 @@
 //! Every eps at once: the minimum spanning tree under mutual reachability, and what follows from it.
 
+mod auto;
 mod condensed;
 mod cut;
 mod hdbscan;
@@ -7,6 +8,7 @@ mod sweep;
 
 use std::sync::Mutex;
 
+pub(crate) use auto::Choice;
 pub use hdbscan::{Hdbscan, HdbscanParams, Selection};
 pub use sweep::SweepPoint;
 
@@ -18,7 +20,7 @@ use crate::run::{Phase, Run};
 use crate::search::Job;
 use crate::space::Space;
 use crate::spanning::{Edge, Spanning};
-use crate::{Dataset, Error, Result, Stats};
+use crate::{Dataset, Error, KDistances, Result, Stats};
 
 /// Up to this many dimensions, the points are first copied into spatial order, which keeps every
 /// later step within the cache. Above it, a search of all pairs is likely and gains nothing.
@@ -44,7 +46,8 @@ pub struct Hierarchy {
     order: Vec<u32>,
     /// The least eps at which each point is core.
     core_distances: Vec<f64>,
-    /// Each point's min_samples − 1 nearest, which hold all its neighbours while it is not core.
+    /// Each point's min_samples − 1 nearest, which hold all its neighbours while it is not core. A
+    /// [`Plan::brief`] keeps only the first few and the last, and allows no cuts.
     neighbours: Vec<u32>,
     neighbour_distances: Vec<f64>,
     /// Lightest first. Among equal weights, which edges were picked depends on timing, but the
@@ -79,10 +82,48 @@ impl Hierarchy {
         &self.stats
     }
 
+    /// Hierarchies of points that never meet, as one. It has no row order.
+    pub(crate) fn side_by_side(min_samples: usize, parts: impl Iterator<Item = Self>) -> Self {
+        let mut all = Self { min_samples, ..Self::empty() };
+        for part in parts {
+            let shift = |position: u32| position + all.order.len() as u32;
+            all.edges.extend(part.edges.iter().map(|&(weight, a, b)| (weight, shift(a), shift(b))));
+            all.neighbours.extend(part.neighbours.into_iter().map(shift));
+            all.neighbour_distances.extend(part.neighbour_distances);
+            all.core_distances.extend(part.core_distances);
+            all.order.extend(part.order);
+        }
+        parallel::sort_by_key(&mut all.edges, |edge| edge.0);
+        all
+    }
+
+    fn empty() -> Self {
+        let (order, core_distances, neighbours, neighbour_distances, edges, stats) = Default::default();
+        Self { min_samples: 1, order, core_distances, neighbours, neighbour_distances, edges, stats }
+    }
+
     fn in_row_order<T: Copy + Default>(&self, value: impl Fn(usize) -> T) -> Vec<T> {
         let mut values = vec![T::default(); self.rows()];
         self.order.iter().enumerate().for_each(|(position, &row)| values[row as usize] = value(position));
         values
+    }
+}
+
+/// What to build.
+#[derive(Clone, Copy)]
+pub(crate) struct Plan {
+    pub min_samples: usize,
+    /// The most neighbours to keep for each point.
+    pub listed: usize,
+    /// Multiplies every core distance.
+    pub alpha: f64,
+    pub has_k_distances: bool,
+}
+
+impl Plan {
+    /// A hierarchy whose size does not grow with min_samples.
+    pub fn brief(min_samples: usize) -> Self {
+        Self { min_samples, listed: 12, alpha: 1.0, has_k_distances: false }
     }
 }
 
@@ -91,47 +132,62 @@ impl Dataset<'_> {
     ///
     /// It keeps about 12 × min_samples + 16 bytes a point.
     pub fn hierarchy(&self, min_samples: usize) -> Result<Hierarchy> {
-        self.scaled_hierarchy(min_samples, 1.0)
+        Ok(self.planned_hierarchy(Plan { listed: usize::MAX, ..Plan::brief(min_samples) })?.0)
     }
 
-    /// The hierarchy with every core distance times `alpha`.
-    fn scaled_hierarchy(&self, min_samples: usize, alpha: f64) -> Result<Hierarchy> {
+    pub(crate) fn planned_hierarchy(&self, plan: Plan) -> Result<(Hierarchy, Option<KDistances>)> {
+        let (min_samples, rows) = (plan.min_samples, self.rows());
         let k = min_samples.checked_sub(1).ok_or(Error::ZeroMinSamples)?;
-        if self.weights.is_some() {
-            return Err(Error::WeightsUnsupported);
-        }
-        if self.rows() > 0 && min_samples > self.rows() {
-            return Err(Error::MinSamplesAboveRows { min_samples, rows: self.rows() });
+        self.refuse_weights()?;
+        if rows > 0 && min_samples > rows {
+            return Err(Error::MinSamplesAboveRows { min_samples, rows });
         }
         crate::eps::check_k(k.max(1))?;
         let run = Run::new(&self.monitor);
         let job = Job { space: &self.space, layout: &self.layout, run: &run };
-        let hierarchy = self.engine.install(self.rows() * self.space.dims() * 8, || {
-            if self.rows() < 2 || self.space.dims() > MOST_REORDERED_DIMS {
-                return self.build_hierarchy(job, row_order(self.rows())?, k, alpha);
-            }
-            let order = job.spatial_order(self.engine.level())?.to_vec();
-            let (space, layout) = (self.space.reordered(&order)?, Layout::already_in_order(order.len())?);
-            self.build_hierarchy(Job { space: &space, layout: &layout, run: &run }, order, k, alpha)
-        })?;
-        Ok(Hierarchy { stats: run.finish(), ..hierarchy })
+        self.engine.install(rows * self.space.dims() * 8, || {
+            let (hierarchy, covers) = if rows < 2 || self.space.dims() > MOST_REORDERED_DIMS {
+                self.build_hierarchy(job, row_order(rows)?, plan)?
+            } else {
+                let order = job.spatial_order(self.engine.level())?.to_vec();
+                let (space, layout) = (self.space.reordered(&order)?, Layout::already_in_order(rows)?);
+                self.build_hierarchy(Job { space: &space, layout: &layout, run: &run }, order, plan)?
+            };
+            let hierarchy = Hierarchy { stats: run.finish(), ..hierarchy };
+            let distances = plan.has_k_distances.then(|| {
+                let (mut k_dist, mut k_dist_prime) = Default::default();
+                parallel::join(
+                    || k_dist = hierarchy.core_distances(),
+                    || k_dist_prime = hierarchy.in_row_order(|position| covers[position]),
+                );
+                KDistances { k, k_dist, k_dist_prime, stats: hierarchy.stats.clone() }
+            });
+            Ok((hierarchy, distances))
+        })
     }
 
-    fn build_hierarchy(&self, job: Job, order: Vec<u32>, k: usize, alpha: f64) -> Result<Hierarchy> {
-        let (space, len) = (job.space, job.space.len());
-        let (mut core_distances, mut core_sums) = (zeroed::<f64>(len)?, zeroed::<f64>(len)?);
-        let (mut neighbours, mut neighbour_distances, mut edges) = (Vec::new(), Vec::new(), Vec::new());
+    /// Also returns k-dist′ by position, if the plan asks for it.
+    fn build_hierarchy(&self, job: Job, order: Vec<u32>, plan: Plan) -> Result<(Hierarchy, Vec<f64>)> {
+        let (space, len, k, alpha) = (job.space, job.space.len(), plan.min_samples - 1, plan.alpha);
+        let mut built =
+            Hierarchy { min_samples: k + 1, order, core_distances: zeroed(len)?, ..Hierarchy::empty() };
+        let (mut core_sums, mut covers) = (zeroed::<f64>(len)?, Vec::new());
         if k > 0 && len > 0 {
-            let found = Neighbourhoods::for_rows(len, k)?;
+            let listed = k.min(plan.listed);
+            let mut found = Neighbourhoods::for_some_rows(len, k, listed)?;
+            if plan.has_k_distances {
+                found = found.with_covers()?;
+            }
             self.engine.ask(job, |search| search.nearest(job, &found))?;
-            (neighbours, neighbour_distances) = found.into_lists();
-            let parts = core_distances.chunks_mut(STRIDE).zip(core_sums.chunks_mut(STRIDE));
+            covers = found.take_covers();
+            (built.neighbours, built.neighbour_distances) = found.into_lists();
+            let parts = built.core_distances.chunks_mut(STRIDE).zip(core_sums.chunks_mut(STRIDE));
             parallel::for_each(ranges(len, STRIDE).zip(parts), |(rows, (distances, sums))| {
                 for ((row, distance), sum) in rows.zip(distances).zip(sums) {
-                    let last = row * k + k - 1;
-                    *distance = neighbour_distances[last] * alpha;
+                    let last = (row + 1) * listed - 1;
+                    *distance = built.neighbour_distances[last] * alpha;
                     *sum = if alpha == 1.0 {
-                        space.sum(row, neighbours[last] as usize)
+                        space.sum(row, built.neighbours[last] as usize)
                     } else {
                         space.limit(*distance)
                     };
@@ -139,23 +195,14 @@ impl Dataset<'_> {
             });
         }
         if len > 1 {
-            let spanning = Mutex::new(Spanning::new(space, &core_sums, &neighbours, alpha >= 1.0)?);
+            let spanning = Mutex::new(Spanning::new(space, &core_sums, &built.neighbours, alpha >= 1.0)?);
             self.engine
                 .ask(job, |search| search.span(job, &mut spanning.lock().expect("nothing panicked")))?;
-            edges = spanning.into_inner().expect("nothing panicked").into_edges();
+            built.edges = spanning.into_inner().expect("nothing panicked").into_edges();
             job.run.begin(Phase::Number, 1)?;
-            into_sorted_distances(space, &mut edges)?;
+            into_sorted_distances(space, &mut built.edges)?;
         }
-        let stats = Stats::default();
-        Ok(Hierarchy {
-            min_samples: k + 1,
-            order,
-            core_distances,
-            neighbours,
-            neighbour_distances,
-            edges,
-            stats,
-        })
+        Ok((built, covers))
     }
 }
 

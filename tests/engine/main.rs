@@ -1,11 +1,13 @@
 //! The engine's tests: every back end against worked answers and against the reference.
 
+mod auto;
 mod cases;
 mod control;
 mod equality;
 mod extremes;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod hierarchy;
 mod input;
 mod nearest;
 mod support;

@@ -49,12 +49,9 @@ fn worked_examples() {
         );
         // k-dist′ has mean 3 and variance 3; k-dist has mean 3.5 and SD 1.5.
         let eps = |finder: EpsFinder| dataset.find_eps(finder).unwrap().eps;
-        let [auto, empirical, chebyshev, baseline] =
+        let [_, empirical, chebyshev, baseline] =
             std::array::from_fn(|at| EpsFinder::new(EpsRule::ALL[at], 2).unwrap());
-        assert_eq!(
-            [eps(auto), eps(empirical), eps(baseline)],
-            [3.0 + 3.0 * 3f64.sqrt(), 3.0 + 3.0 * 3f64.sqrt(), 8.0]
-        );
+        assert_eq!([eps(empirical), eps(baseline)], [3.0 + 3.0 * 3f64.sqrt(), 8.0]);
         assert!((eps(chebyshev) - (3.0 + 10.0 * 3f64.sqrt())).abs() < 1e-12);
         assert_eq!(eps(chebyshev.with_coverage(0.75).unwrap()), 3.0 + 2.0 * 3f64.sqrt());
         assert_eq!(dataset.k_distances(4).unwrap_err(), Error::TooFewRows { k: 4, rows: 4 });
@@ -180,7 +177,7 @@ fn k_dist_prime_separates_close_nested_clusters_that_k_dist_merges() {
 fn duplicates_fall_back_to_half_the_smallest_distance() {
     for (name, engine) in all_engines() {
         let (found, labels) =
-            cluster_by_rule(engine, &line((0..300).map(|row| f64::from(row % 3))), EpsRule::Auto);
+            cluster_by_rule(engine, &line((0..300).map(|row| f64::from(row % 3))), EpsRule::Empirical);
         assert_eq!((found.eps, found.source), (0.5, EpsSource::HalfSmallestDistance), "{name}");
         assert_eq!(labels, Vec::from_iter((0..300).map(|row| row % 3)), "{name}");
         let (found, labels) = cluster_by_rule(engine, &line([2.5; 40]), EpsRule::Chebyshev);
