@@ -92,7 +92,9 @@ impl Points<'_> {
 
     /// A copy of the given rows.
     pub fn select(&self, rows: &[usize]) -> Points<'static> {
-        with_matrix!(self, matrix => matrix.select(Axis(0), rows).into())
+        // ndarray's own `select` appends one array a row, which takes as long as clustering a small group.
+        let shape = (rows.len(), self.columns());
+        with_matrix!(self, matrix => Array2::from_shape_fn(shape, |(at, column)| matrix[[rows[at], column]]).into())
     }
 
     pub(crate) fn into_row_major(self) -> Self {

@@ -1,7 +1,7 @@
 //! How the clustering changes with eps.
 
 use super::Hierarchy;
-use crate::{Engine, Result};
+use crate::{Clustering, Engine, Result};
 
 /// The clustering at one eps, in brief.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -17,17 +17,24 @@ pub struct SweepPoint {
     pub largest_share: f64,
 }
 
+impl SweepPoint {
+    /// Sums up a clustering that was made with this eps.
+    pub fn new(eps: f64, clustering: &Clustering) -> Self {
+        let (sizes, rows) = (clustering.sizes(), clustering.labels.len());
+        let share = |part: usize| part as f64 / rows.max(1) as f64;
+        Self {
+            eps,
+            clusters: sizes.len(),
+            noise_share: share(rows - sizes.iter().sum::<usize>()),
+            largest_share: share(sizes.into_iter().max().unwrap_or(0)),
+        }
+    }
+}
+
 impl Hierarchy {
     /// Sums up [`Self::cut`] at one eps.
     pub fn sweep_point(&self, engine: &Engine, eps: f64) -> Result<SweepPoint> {
-        let sizes = self.cut(engine, eps)?.sizes();
-        let share = |rows: usize| rows as f64 / self.rows().max(1) as f64;
-        Ok(SweepPoint {
-            eps,
-            clusters: sizes.len(),
-            noise_share: share(self.rows() - sizes.iter().sum::<usize>()),
-            largest_share: share(sizes.into_iter().max().unwrap_or(0)),
-        })
+        Ok(SweepPoint::new(eps, &self.cut(engine, eps)?))
     }
 
     /// `count` values of eps in equal ratios, from where a hundredth of the distinct points have
