@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser, Subcommand};
-use corescan::{Backend, Engine, EpsFinder, EpsRule, Metric};
+use corescan::{Backend, Engine, EpsFinder, EpsRule, Metric, Selection};
 
 use crate::format::Format;
 use crate::scale::Scale;
-use crate::values::{self, Eps, one_of};
+use crate::values::{self, Eps, EpsList, Length, one_of};
 
 const CLUSTER_EXAMPLES: &str = "\
 Examples:
@@ -22,6 +22,17 @@ const EPS_EXAMPLES: &str = "\
 Examples:
   corescan eps points.csv --plot k-dist.png
   corescan eps vectors.npy --metric cosine --min-samples 10 --json";
+
+const HDBSCAN_EXAMPLES: &str = "\
+Examples:
+  corescan hdbscan points.csv --min-cluster-size 25 -o labelled.csv --plot clusters.png
+  corescan hdbscan vectors.npy --metric cosine -o labels.npy --probabilities probabilities.npy";
+
+const SWEEP_EXAMPLES: &str = "\
+Examples:
+  corescan sweep points.csv --plot sweep.png
+  corescan sweep points.csv --eps 0.1:1:10 --min-samples 10 --json
+  corescan sweep pings.parquet --lat lat --lon lon --eps 25m,50m,100m";
 
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
@@ -41,9 +52,15 @@ pub enum Command {
     /// Cluster a table, an array or a point cloud
     #[command(after_help = CLUSTER_EXAMPLES)]
     Cluster(ClusterArgs),
-    /// Find eps from the distances to each row's nearest neighbours
+    /// Find clusters of different densities, with no eps
+    #[command(after_help = HDBSCAN_EXAMPLES)]
+    Hdbscan(HdbscanArgs),
+    /// Choose an eps for the input
     #[command(after_help = EPS_EXAMPLES)]
     Eps(EpsArgs),
+    /// Show the clusters, the noise and the largest cluster at many values of eps
+    #[command(after_help = SWEEP_EXAMPLES)]
+    Sweep(SweepArgs),
     /// List the GPU adapters
     Devices(crate::devices::DevicesArgs),
     /// Time the GPU against the CPU, and check that their labels agree
@@ -80,7 +97,7 @@ pub struct ClusterArgs {
 
 #[derive(Args)]
 pub struct EpsArgs {
-    /// How eps follows from the k-dist values
+    /// How eps is chosen
     #[arg(long, default_value = "auto", value_parser = one_of(EpsRule::ALL, EpsRule::name))]
     pub rule: EpsRule,
     #[command(flatten)]
@@ -89,9 +106,77 @@ pub struct EpsArgs {
     #[arg(long, value_name = "FILE")]
     pub plot: Option<PathBuf>,
     #[command(flatten)]
+    no_weights: NoWeights,
+    #[command(flatten)]
     pub input: InputArgs,
     #[command(flatten)]
     pub run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct HdbscanArgs {
+    /// The fewest rows that make a cluster
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = values::count, allow_negative_numbers = true)]
+    pub min_cluster_size: usize,
+    /// The neighbours, itself included, that a point's density is measured by [default: min-cluster-size]
+    #[arg(long, value_name = "N", value_parser = values::count, allow_negative_numbers = true)]
+    pub min_samples: Option<usize>,
+    /// Pick the most stable clusters (eom), or the finest (leaf)
+    #[arg(long, alias = "cluster-selection-method", default_value = "eom", value_parser = one_of(Selection::ALL, Selection::name))]
+    pub selection: Selection,
+    /// Join clusters that are less than this far apart
+    #[arg(long, alias = "cluster-selection-epsilon", value_name = "EPS", allow_hyphen_values = true)]
+    pub selection_eps: Option<Length>,
+    /// Split clusters of more rows than this
+    #[arg(long, value_name = "N", value_parser = values::count, allow_negative_numbers = true)]
+    pub max_cluster_size: Option<usize>,
+    /// Let all the points be one cluster
+    #[arg(long)]
+    pub allow_single_cluster: bool,
+    /// Divide the distances between points, but not their core distances, by this
+    #[arg(long, default_value_t = 1.0, allow_negative_numbers = true)]
+    pub alpha: f64,
+    /// Check the result against the quadratic reference
+    #[arg(long)]
+    pub verify: bool,
+    #[command(flatten)]
+    no_weights: NoWeights,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    /// Write the probabilities alone to a .npy file
+    #[arg(long, value_name = "FILE")]
+    pub probabilities: Option<PathBuf>,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct SweepArgs {
+    /// FROM:TO:COUNT in equal steps, or a list such as 50m,100m [default: 20 values in equal ratios, from
+    /// nearly all noise to one cluster]
+    #[arg(long, value_name = "VALUES", allow_hyphen_values = true)]
+    pub eps: Option<EpsList>,
+    /// The neighbours, itself included, that make a point core
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = values::count, allow_negative_numbers = true)]
+    pub min_samples: usize,
+    /// Draw the sweep to a .png or .svg file
+    #[arg(long, value_name = "FILE")]
+    pub plot: Option<PathBuf>,
+    #[command(flatten)]
+    no_weights: NoWeights,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+// Refuses the option with its reason, where "unexpected argument" would give none.
+#[derive(Args)]
+struct NoWeights {
+    #[arg(long, hide = true, value_name = "COLUMN", value_parser = |_: &str| Err::<String, _>(corescan::Error::WeightsUnsupported))]
+    weights: Option<String>,
 }
 
 #[derive(Args)]
@@ -216,6 +301,9 @@ pub struct OutputArgs {
     /// Draw the clusters to a .png or .svg file
     #[arg(long, value_name = "FILE")]
     pub plot: Option<PathBuf>,
+    /// Score the clustering from -1 to 1 by density-based validity, which takes quadratic time
+    #[arg(long, conflicts_with = "group_by")]
+    pub dbcv: bool,
 }
 
 #[derive(Args)]
@@ -239,7 +327,10 @@ impl RunArgs {
     /// Starts the threads that read and write, and returns the engine.
     pub fn start(&self) -> Result<Engine> {
         let threads = self.threads.unwrap_or(0);
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build_global()
+            .context("could not start threads")?;
         ensure!(self.backend != Backend::Gpu || !corescan::devices().is_empty(), corescan::Error::NoAdapter);
         Ok(Engine::new(self.backend).with_threads(threads))
     }

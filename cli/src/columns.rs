@@ -6,7 +6,7 @@ use corescan::{Metric, Points};
 use crate::args::InputArgs;
 use crate::guess;
 use crate::input::{Column, Shape, Table};
-use crate::values::{Eps, is_spherical};
+use crate::values::{Length, is_spherical};
 use crate::words::{command_with, listed, rounded};
 
 pub struct Selection {
@@ -88,7 +88,12 @@ fn spell(columns: &[Column], chosen: &[usize]) -> String {
 }
 
 impl Selection {
-    pub fn new(table: &dyn Table, args: &InputArgs, weights: Option<&str>, eps: Option<Eps>) -> Result<Self> {
+    pub fn new(
+        table: &dyn Table,
+        args: &InputArgs,
+        weights: Option<&str>,
+        eps: Option<Length>,
+    ) -> Result<Self> {
         let (columns, metric) = (table.columns(), args.metric()?);
         let mut selection = Self {
             metric,
@@ -125,7 +130,7 @@ impl Selection {
         Ok(selection)
     }
 
-    fn default_coordinates(&mut self, table: &dyn Table, eps: Option<Eps>) -> Result<Vec<usize>> {
+    fn default_coordinates(&mut self, table: &dyn Table, eps: Option<Length>) -> Result<Vec<usize>> {
         let columns = table.columns();
         let is_free = |column: &usize| self.weights != Some(*column) && !self.keys.contains(column);
         let (numeric, other): (Vec<usize>, Vec<usize>) =
@@ -171,7 +176,7 @@ impl Selection {
         Ok(numeric)
     }
 
-    fn check(&mut self, table: &dyn Table, eps: Option<Eps>) -> Result<()> {
+    fn check(&mut self, table: &dyn Table, eps: Option<Length>) -> Result<()> {
         let mut sorted = self.coordinates.clone();
         sorted.sort_unstable();
         if let Some(pair) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -194,7 +199,7 @@ impl Selection {
                 "latitude comes first, but '{first}' and '{second}' look the other way round. Type{}",
                 command()
             );
-        } else if let Some(Eps::Metres(_)) = eps {
+        } else if eps.is_some_and(|eps| eps.is_metres) {
             bail!(
                 "an eps with a unit needs --lat and --lon, or --metric haversine; under {}, give eps as a plain \
                  number in the coordinates' own unit",
@@ -244,13 +249,13 @@ impl Selection {
     }
 }
 
-fn geographic_command(columns: &[Column], lat: usize, lon: usize, eps: Option<Eps>) -> String {
+fn geographic_command(columns: &[Column], lat: usize, lon: usize, eps: Option<Length>) -> String {
     const METRES_A_DEGREE: f64 = corescan::EARTH_RADIUS * std::f64::consts::PI / 180.0;
     let (lat, lon) = (spell(columns, &[lat]), spell(columns, &[lon]));
     let (mut remove, mut add) =
         (vec!["--metric", "--columns", "--lat", "--lon", "--scale"], vec!["--lat", &lat, "--lon", &lon]);
     let length;
-    if let Some(Eps::Plain(eps)) = eps {
+    if let Some(Length { value: eps, is_metres: false }) = eps {
         // A small number was probably meant in degrees, and a large one in metres.
         length = format!("{}m", rounded(if eps < 1.0 { eps * METRES_A_DEGREE } else { eps }));
         remove.push("--eps");

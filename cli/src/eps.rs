@@ -7,44 +7,28 @@ use anyhow::{Result, anyhow};
 use corescan::{Dataset, EpsFinder, Error, FoundEps};
 
 use crate::args::EpsArgs;
-use crate::columns::Selection;
-use crate::input::Input;
+use crate::job::Job;
 use crate::load::Loaded;
 use crate::plot::{self, PlotFile};
-use crate::progress::Progress;
-use crate::report::Report;
 use crate::values::unit;
 use crate::words::{counted, exact};
 
 pub fn run(args: &EpsArgs) -> Result<()> {
-    let started = Instant::now();
-    let finder = args.density.finder(args.rule)?;
-    args.input.metric()?;
-    let picture = args.plot.as_deref().map(|path| PlotFile::create(path, &args.input.input)).transpose()?;
-    let (engine, progress) = (args.run.start()?, Progress::new(args.run.quiet));
-
-    progress.show("reading", 0.0);
-    let input = Input::open(&args.input)?;
-    let selection = Selection::new(input.table(), &args.input, None, None)?;
-    let loaded = Loaded::new(input.table(), selection, &args.input)?;
-    let mut report = Report::new(&loaded, input.notes());
+    let (finder, metric) = (args.density.finder(args.rule)?, args.input.metric()?);
+    let plot = args.plot.as_deref().map(|path| PlotFile::create(path, &args.input.input)).transpose()?;
+    let job = Job::open(&args.input, &args.run)?;
+    let (loaded, mut report) = job.load(job.select(None, None)?)?;
 
     let computing = Instant::now();
-    let found = find(&loaded.dataset(&engine, &progress)?, &loaded, finder)?;
+    let found = find(&loaded.dataset(&job.engine, &job.progress)?, &loaded, finder)?;
     let computing = computing.elapsed();
-    report.add_found_eps(&found, &loaded);
+    report.add_found_eps(&found, metric);
 
-    if let Some(mut picture) = picture {
-        progress.show("drawing", 0.0);
-        picture.draw(&plot::Curves::new(&found, loaded.metric()))?;
-        picture.file.commit()?;
-    }
-    progress.clear();
-    report.add_run(&found.distances.stats, computing, started.elapsed());
+    job.draw(plot, || plot::Curves::new(&found, metric))?;
     if !args.run.json {
-        writeln!(std::io::stdout(), "{}{}", exact(found.eps), unit(loaded.metric()))?;
+        writeln!(std::io::stdout(), "{}{}", exact(found.eps), unit(metric))?;
     }
-    report.print(&args.run, false)
+    job.finish(report, &found.distances.stats, computing, false)
 }
 
 /// Finds eps, within the groups if there are any.

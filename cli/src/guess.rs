@@ -1,8 +1,7 @@
 //! Signs that a numeric column is not a plain coordinate.
 
-use std::collections::HashSet;
-
 use corescan::Points;
+use foldhash::HashSet;
 
 /// The words of a name in lower case: "pickupLat", "pickup_lat" and "Pickup Lat." give the same.
 fn words(name: &str) -> Vec<String> {
@@ -75,20 +74,22 @@ pub fn by_values(points: &Points, column: usize) -> Option<&'static str> {
     let rows = points.rows();
     let values = |column| (0..rows).map(move |row| points.get(row, column));
     let is_whole = |column| values(column).all(|value| value.fract() == 0.0 || value.is_nan());
-    if points.columns() < 2 || rows < 8 || !is_whole(column) {
+    if points.columns() < 2 || rows < 8 || points.get(0, column).fract().abs() > 0.0 {
         return None;
     }
     let others_have_fractions = || (0..points.columns()).all(|other| other == column || !is_whole(other));
     let steps = || values(column).zip(values(column).skip(1)).map(|(before, after)| after - before);
     if steps().all(|step| step == 1.0)
-        || rows >= 20 && steps().all(|step| step > 0.0) && others_have_fractions()
+        || rows >= 20 && steps().all(|step| step > 0.0) && is_whole(column) && others_have_fractions()
     {
         return Some("an id");
     }
     // Labelled data sets keep the label in the first or last column.
-    let (mut distinct, most) = (HashSet::new(), (rows / 10).min(100));
-    let has_few_values =
-        values(column).all(|value| !distinct.insert(value.to_bits()) || distinct.len() <= most);
     let is_outer = points.columns() > 2 && (column == 0 || column == points.columns() - 1);
-    (is_outer && has_few_values && distinct.len() > 1 && others_have_fractions()).then_some("a label")
+    let (mut distinct, most) = (HashSet::default(), (rows / 10).min(100));
+    let mut has_few_values = || {
+        values(column).all(|value| !distinct.insert(value.to_bits()) || distinct.len() <= most)
+            && distinct.len() > 1
+    };
+    (is_outer && is_whole(column) && has_few_values() && others_have_fractions()).then_some("a label")
 }

@@ -9,15 +9,21 @@ mod devices;
 mod eps;
 mod format;
 mod guess;
+mod hdbscan;
 mod input;
+mod job;
 mod load;
+mod memory;
 mod output;
+mod panics;
 mod plot;
 mod progress;
 mod report;
 mod scale;
 mod self_test;
+mod sweep;
 mod values;
+mod verify;
 mod words;
 
 use std::io::Write;
@@ -30,6 +36,14 @@ use clap::{CommandFactory, Parser};
 use crate::args::{Cli, Command};
 
 fn main() -> ExitCode {
+    // With no desktop session, Mesa's layer for choosing a display's GPU prints errors that mean nothing.
+    if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"]
+        .iter()
+        .all(|name| std::env::var_os(name).is_none())
+    {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) if error.kind() == ErrorKind::ValueValidation => {
@@ -38,7 +52,9 @@ fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    match run(command) {
+    memory::keep_to_available();
+    panics::keep_quiet();
+    match panics::reporting(|| run(command)) {
         Err(error) if !output::is_closed_pipe(&error) => {
             words::tell(&format!("error: {}", words::describe(&error)));
             ExitCode::FAILURE
@@ -50,7 +66,9 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Cluster(args) => cluster::run(&args),
+        Command::Hdbscan(args) => hdbscan::run(&args),
         Command::Eps(args) => eps::run(&args),
+        Command::Sweep(args) => sweep::run(&args),
         Command::Devices(args) => devices::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Completions { shell } => {

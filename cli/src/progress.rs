@@ -39,6 +39,8 @@ impl Progress {
             Phase::Count => "counting neighbours",
             Phase::Link => "linking core points",
             Phase::Nearest => "finding nearest neighbours",
+            Phase::Span => "building the hierarchy",
+            Phase::Distances => "scoring",
             _ => "labelling",
         };
         self.show(activity, news.fraction);

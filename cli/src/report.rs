@@ -4,15 +4,13 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
-use corescan::{Clustering, EpsSource, FoundEps, Kind, Stats};
+use corescan::{Clustering, EpsSource, FoundEps, Kind, Metric, Stats};
 use serde_json::{Map, Value, json};
 
 use crate::args::RunArgs;
 use crate::load::Loaded;
 use crate::values::unit;
 use crate::words::{counted, duration, exact, listed, tell};
-
-const IDENTICAL_ROWS: &str = "identical-rows";
 
 #[derive(Default)]
 pub struct Report {
@@ -58,8 +56,8 @@ impl Report {
         self.notes.push(note.into());
     }
 
-    pub fn add_found_eps(&mut self, found: &FoundEps, loaded: &Loaded) {
-        let (k, eps) = (found.distances.k, format!("{}{}", exact(found.eps), unit(loaded.metric())));
+    pub fn add_found_eps(&mut self, found: &FoundEps, metric: Metric) {
+        let (k, eps) = (found.distances.k, format!("{}{}", exact(found.eps), unit(metric)));
         let source = match found.source {
             EpsSource::HalfSmallestDistance => {
                 self.note("duplicates made the rule give 0, so eps is half the smallest positive distance");
@@ -67,7 +65,15 @@ impl Report {
             }
             EpsSource::IdenticalRows => {
                 self.note("the rows are identical, so every eps gives the same labels");
-                IDENTICAL_ROWS
+                "identical-rows"
+            }
+            EpsSource::NoClearStructure => {
+                self.note(
+                    "found no clear structure: the points are one cluster or have none, and this eps keeps \
+                     most of them together; check --columns, --scale and --metric, or look closer with \
+                     `corescan sweep` or `corescan hdbscan`",
+                );
+                "no-clear-structure"
             }
             _ => "rule",
         };
@@ -85,8 +91,12 @@ impl Report {
         );
     }
 
-    pub fn has_identical_rows(&self) -> bool {
-        self.fields.get("eps_source").is_some_and(|source| source == IDENTICAL_ROWS)
+    pub fn add_min_samples(&mut self, min_samples: usize) {
+        self.add("core at", counted(min_samples, "neighbour"), json!({ "min_samples": min_samples }));
+    }
+
+    pub fn add_dbcv(&mut self, score: f64) {
+        self.add("DBCV", format!("{score:.3}, from -1 (worst) to 1 (best)"), json!({ "dbcv": score }));
     }
 
     pub fn add_clusters(&mut self, result: &Clustering) {

@@ -8,6 +8,9 @@ pub fn tell(message: &str) {
     let _ = writeln!(std::io::stderr(), "{message}");
 }
 
+/// What comes between a message and the command that it suggests.
+const BEFORE_COMMAND: &str = "\n  corescan ";
+
 /// An error and its causes on one line, then any command that it suggests.
 pub fn describe(error: &anyhow::Error) -> String {
     let mut causes: Vec<String> = Vec::new();
@@ -19,7 +22,17 @@ pub fn describe(error: &anyhow::Error) -> String {
             causes.push(cause);
         }
     }
-    causes.join(": ")
+    let text = causes.join(": ");
+    let (message, command) = text.split_at(text.rfind(BEFORE_COMMAND).unwrap_or(text.len()));
+    // Messages quote the file, whose cells can be long and can hold anything.
+    let mut message = message.to_owned();
+    if message.len() > 900 {
+        message.replace_range(
+            message.floor_char_boundary(400)..message.floor_char_boundary(message.len() - 400),
+            " ... ",
+        );
+    }
+    message.replace(char::is_control, " ") + command
 }
 
 /// "1 row", "12,000 rows".
@@ -51,16 +64,21 @@ pub fn exact(value: f64) -> String {
     text.strip_suffix(".0").unwrap_or(&text).to_owned()
 }
 
-/// A number to 3 significant digits.
+/// A number to this many significant digits.
+pub fn to_digits(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().ok().filter(|short: &f64| short.is_finite()).unwrap_or(value)
+}
+
+/// A number to 3 significant digits, as text.
 pub fn rounded(value: f64) -> String {
-    exact(format!("{value:.2e}").parse().unwrap_or(value))
+    exact(to_digits(value, 3))
 }
 
 /// The command as it was typed, without the options in `remove` and with the words in `add`, on a line of
 /// its own.
 pub fn command_with(remove: &[&str], add: &[&str]) -> String {
     let mut typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    let mut words = vec!["corescan".to_owned()];
+    let mut words = Vec::new();
     while let Some(word) = typed.next() {
         if remove.contains(&word.as_str()) {
             typed.next();
@@ -76,5 +94,5 @@ pub fn command_with(remove: &[&str], add: &[&str]) -> String {
         _ => word.to_owned(),
     };
     let words: Vec<String> = words.iter().map(String::as_str).chain(add.iter().copied()).map(quote).collect();
-    format!("\n  {}", words.join(" "))
+    format!("{BEFORE_COMMAND}{}", words.join(" "))
 }

@@ -1,9 +1,7 @@
 """Files written by NumPy, pandas, pyarrow, laspy and plyfile go through the command and are read back."""
 
-import datetime
-import decimal
-import struct
-import subprocess
+import csv
+import random
 from pathlib import Path
 
 import laspy
@@ -14,38 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-BINARY = Path(__file__).parents[2] / "target" / "debug" / "corescan"
-XYZ = np.array([[0, 1, 2], [1, 1, 2], [2, 1, 2], [20, 1, 2], [20, 1, 3], [20, 1, 4], [20, 9, 4]])
-LABELS = [0, 0, 0, 1, 1, 1, -1]
-KINDS = ["border", "core", "border"] * 2 + ["noise"]
-
-
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.chdir(tmp_path)
-
-
-def run(arguments: str) -> subprocess.CompletedProcess[str]:
-    command = [BINARY, "cluster", "--eps", "1.25", "--min-samples", "3", *arguments.split()]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
-
-
-def cluster(arguments: str) -> None:
-    done = run(arguments)
-    assert done.returncode == 0, done.stderr
-
-
-def labels(arguments: str) -> list[int]:
-    cluster(f"{arguments} -o labels.npy")
-    found = np.load("labels.npy")
-    assert found.dtype == np.int64
-    return found.tolist()
-
-
-def refusal(arguments: str) -> str:
-    done = run(arguments)
-    assert done.returncode == 1, done.stderr
-    return done.stderr
+from command_line import cluster, labels, refusal, run
+from sample_files import KINDS, LABELS, XYZ, rich_table, scan, write_pcd, write_ply
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -87,23 +55,6 @@ def test_npy_that_cannot_be_points(array: np.ndarray, cause: str) -> None:
     assert cause in refusal("in.npy")
 
 
-def rich_table() -> pa.Table:
-    return pa.table(
-        {
-            "x": pa.array(XYZ[:, 0], pa.int16()),
-            "y": [decimal.Decimal(f"{y}.50") for y in XYZ[:, 1]],
-            "z": pa.array(XYZ[:, 2], pa.float32()),
-            "code": ["007", None, "", "é", "a,b", "1.10", 'say "x"'],
-            "user": pa.array(["u"] * 7).dictionary_encode(),
-            "at": pa.array([datetime.datetime(2024, 1, 1)] * 7, pa.timestamp("ms", "Europe/Paris")),
-            "nested": [{"tags": ["a"] * row} for row in range(7)],
-            "vector": pa.array(XYZ.tolist(), pa.list_(pa.float32())),
-            "fixed": pa.array(XYZ.tolist(), pa.list_(pa.float64(), 3)),
-        },
-        metadata={"geo": '{"crs": "EPSG:4326"}'},
-    )
-
-
 @pytest.mark.parametrize("codec", ["none", "snappy", "gzip", "zstd", "lz4", "brotli"])
 def test_parquet_comes_back_whole(codec: str) -> None:
     pq.write_table(rich_table(), "in.parquet", compression=codec, row_group_size=2)
@@ -132,7 +83,9 @@ def test_parquet_vectors_and_csv_output() -> None:
 
 
 def test_a_pandas_frame_keeps_its_index_and_skipped_rows_are_null() -> None:
-    frame = pd.DataFrame({"x": [0, None, 0, 0], "cluster": list("abcd")}, index=pd.Index(list("wxyz"), name="key"))
+    frame = pd.DataFrame(
+        {"x": [0, None, 0, 0], "cluster": list("abcd")}, index=pd.Index(list("wxyz"), name="key")
+    )
     frame.to_parquet("in.parquet")
     cluster("in.parquet --skip-invalid -o out.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet")[["x", "cluster"]], frame)
@@ -157,27 +110,21 @@ def test_csv_becomes_parquet_without_changing_what_was_typed() -> None:
     }
 
 
-def scan(point_format: int, version: str) -> laspy.LasData:
-    """A scan with random bytes in every attribute."""
-    header = laspy.LasHeader(point_format=point_format, version=version)
-    header.scales, header.offsets = np.full(3, 0.25), np.array([5e5, 4e6, 0])
-    header.add_extra_dim(laspy.ExtraBytesParams("height", "i2", scales=np.array([0.5]), offsets=np.array([3.0])))
-    header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr('PROJCS["a test"]'))
-    noise = bytearray(np.random.default_rng(1).integers(0, 120, 7 * header.point_format.size, "u1").tobytes())
-    las = laspy.LasData(header, laspy.PackedPointRecord.from_buffer(noise, header.point_format))
-    las.xyz = XYZ + header.offsets
-    if version == "1.4":
-        las.evlrs = laspy.vlrs.vlrlist.VLRList([laspy.VLR("test", 1, "extended", b"payload")])
-    return las
-
-
 @pytest.mark.parametrize(("source", "target"), [("las", "laz"), ("laz", "las")])
-@pytest.mark.parametrize(("point_format", "version"), [(0, "1.2"), (3, "1.2"), (5, "1.3"), (6, "1.4"), (8, "1.4")])
-def test_las_keeps_every_attribute_and_record(point_format: int, version: str, source: str, target: str) -> None:
+@pytest.mark.parametrize(
+    ("point_format", "version"), [(0, "1.2"), (3, "1.2"), (5, "1.3"), (6, "1.4"), (8, "1.4")]
+)
+def test_las_keeps_every_attribute_and_record(
+    point_format: int, version: str, source: str, target: str
+) -> None:
     scan(point_format, version).write(f"in.{source}")
     cluster(f"in.{source} -o out.{target}")
     cluster(f"in.{source} -o out.parquet")
-    before, after, table = laspy.read(f"in.{source}"), laspy.read(f"out.{target}"), pd.read_parquet("out.parquet")
+    before, after, table = (
+        laspy.read(f"in.{source}"),
+        laspy.read(f"out.{target}"),
+        pd.read_parquet("out.parquet"),
+    )
     assert after["cluster"].tolist() == table["cluster"].tolist() == LABELS
     assert after.header.are_points_compressed == (target == "laz")
     for name in before.point_format.dimension_names:
@@ -202,14 +149,6 @@ def test_las_with_undescribed_bytes_or_no_points() -> None:
     assert len(laspy.read("out.laz").points) == 0
 
 
-def write_ply(text: bool = False, byte_order: str = "<") -> None:
-    fields = [("x", "f4"), ("y", "f8"), ("z", "i2"), ("red", "u1"), ("intensity", "u2")]
-    vertices = np.array([(*point, 1, 300 + row) for row, point in enumerate(XYZ)], dtype=fields)
-    faces = np.array([([0, 1, 2],)], dtype=[("vertex_indices", "i4", (3,))])
-    elements = [plyfile.PlyElement.describe(faces, "face"), plyfile.PlyElement.describe(vertices, "vertex")]
-    plyfile.PlyData(elements, text=text, byte_order=byte_order).write("in.ply")
-
-
 @pytest.mark.parametrize(("text", "byte_order"), [(True, "="), (False, "<"), (False, ">")])
 def test_ply_is_coloured_by_cluster(text: bool, byte_order: str) -> None:
     write_ply(text, byte_order)
@@ -220,22 +159,6 @@ def test_ply_is_coloured_by_cluster(text: bool, byte_order: str) -> None:
     colours = found[["red", "green", "blue"]].tolist()
     assert [colours.index(colour) for colour in colours] == [0, 0, 0, 3, 3, 3, 6]
     assert len(set(colours[6])) == 1
-
-
-def write_pcd(encoding: str) -> None:
-    points = np.zeros(8, [("x", "<f4"), ("y", "<f8"), ("z", "<f4"), ("ring", "<u2", (2,))])
-    points["x"], points["y"], points["z"] = np.vstack([XYZ, [np.nan] * 3]).T
-    points["ring"] = [3, 4]
-    header = "VERSION .7\nFIELDS x y z ring\nSIZE 4 8 4 2\nTYPE F F F U\nCOUNT 1 1 1 2\nWIDTH 4\nHEIGHT 2\nPOINTS 8\n"
-    body = points.tobytes()
-    if encoding == "ascii":
-        body = "".join(f"{x} {y} {z} 3 4\n" for x, y, z, _ in points).encode()
-    elif encoding == "binary_compressed":
-        # LZF, as runs of 32 literal bytes, of one field after another.
-        plain = b"".join(points[name].tobytes() for name in points.dtype.names)
-        runs = b"".join(b"\x1f" + plain[start : start + 32] for start in range(0, len(plain), 32))
-        body = struct.pack("<II", len(runs), len(plain)) + runs
-    Path("in.pcd").write_bytes(f"{header}DATA {encoding}\n".encode() + body)
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "binary", "binary_compressed"])
@@ -252,15 +175,49 @@ def test_kitti() -> None:
     assert labels("in.bin") == LABELS
 
 
-@pytest.mark.parametrize("name", ["in.npy", "in.parquet", "in.las", "in.laz", "in.ply", "in.pcd"])
-def test_a_file_cut_short_is_refused(name: str) -> None:
-    np.save("in.npy", XYZ)
-    pq.write_table(rich_table(), "in.parquet")
-    scan(3, "1.2").write("in.las")
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet", "out.laz", "out.ply"])
+def test_hdbscan_adds_the_probability(output: str) -> None:
     scan(6, "1.4").write("in.laz")
-    write_ply()
-    write_pcd("binary_compressed")
-    whole = Path(name).read_bytes()
-    for length in [*range(9, len(whole), len(whole) // 12), len(whole) - 1]:
-        Path(name).write_bytes(whole[:length])
-        assert f"cannot read {name}" in refusal(name)
+    done = run(f"hdbscan in.laz --min-cluster-size 3 --min-samples 2 -o {output} --probabilities p.npy")
+    assert done.returncode == 0, done.stderr
+    read = {
+        "csv": pd.read_csv,
+        "parquet": pd.read_parquet,
+        "laz": laspy.read,
+        "ply": lambda name: plyfile.PlyData.read(name)["vertex"],
+    }
+    found = read[output.split(".")[1]](output)
+    # The last point joins its cluster at a distance of 8, and the others at 1.
+    assert found["cluster"].tolist() == [0, 0, 0, 1, 1, 1, 1]
+    assert found["probability"].tolist() == np.load("p.npy").tolist() == [1] * 6 + [0.125]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ("0 -12 9223372036854775807 -9223372036854775808", "int64"),
+        ("0.5 -0.0 10.0 3 0.001 0.30000000000000004 0.00000012345678912 1.5e+20", "double"),
+        *((f"1 {cell}", "string") for cell in ["-0x", "+1", "01", "9223372036854775809", "1.", ".5", "1e3"]),
+        *((f"1.5 {cell}", "string") for cell in ["0.50", "01.5", "0.10000000000000001", "9007199254740993"]),
+    ],
+)
+def test_a_text_column_is_typed_only_if_its_spelling_survives(cells: str, kind: str) -> None:
+    Path("in.csv").write_text("x,other\n" + "".join(f"1,{cell}\n" for cell in cells.split()))
+    cluster("in.csv --columns x -o out.parquet")
+    found = pq.read_table("out.parquet")["other"]
+    parse = {"int64": int, "double": float, "string": str}[kind]
+    assert (str(found.type), found.to_pylist()) == (kind, [parse(cell) for cell in cells.split()])
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_any_text_that_pythons_csv_writes_is_split_the_same_way(delimiter: str, quoting: int) -> None:
+    rng = random.Random(delimiter)
+    texts = ["".join(rng.choices('a1 ,;\t"\r\né', k=rng.randrange(6))) for _ in range(4000)]
+    rows = [(texts[row], row + 0.5, texts[-row]) for row in range(2000)]
+    with open("in.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([("a", "x", "b"), *rows])
+    cluster("in.csv --columns x -o out.parquet")
+    assert [
+        (row["a"] or "", row["x"], row["b"] or "") for row in pq.read_table("out.parquet").to_pylist()
+    ] == rows

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use las::point::Format;
 use las::raw::{Header, Vlr};
-use laz::{LasZipDecompressor, LazVlr, ParLasZipDecompressor};
+use laz::LazVlr;
 
 use super::records::Scalar::{Float, Signed, Unsigned};
 use super::records::{Field, Records, Scalar};
 use super::{Shape, element_name};
+use crate::panics::decoding;
 
 /// A kind of variable-length record: its user id and record id.
 pub type VlrKind = (&'static str, u16);
@@ -43,7 +44,8 @@ impl LasFile {
     pub fn new(bytes: Bytes) -> Result<Self> {
         let cut_short = "the file is cut short";
         let mut cursor = Cursor::new(&bytes[..]);
-        let header = Header::read_from(&mut cursor).context("it is not a valid LAS or LAZ file")?;
+        let header =
+            decoding(|| Header::read_from(&mut cursor)).context("it is not a valid LAS or LAZ file")?;
         let vlrs = (0..header.number_of_variable_length_records).map(|_| Vlr::read_from(&mut cursor, false));
         let vlrs: Vec<Vlr> = vlrs.collect::<Result<_, _>>().context(cut_short)?;
         let first_point = header.offset_to_point_data as usize;
@@ -79,28 +81,16 @@ impl LasFile {
             stride.checked_sub(layout.end).context("its points are shorter than their attributes")?;
         let data = if format.is_compressed && rows > 0 {
             let laszip = all().find(|vlr| is_kind(vlr, LASZIP)).context("its LASzip record is missing")?;
-            cursor.set_position(first_point as u64);
-            let points = decompress(cursor, LazVlr::from_buffer(&laszip.data)?, rows, stride);
-            points.context("its compressed points are damaged or cut short")?
+            let points = super::laz::decompress(&bytes, first_point, &laszip.data, rows, stride);
+            points.context("its compressed points are damaged or cut short")?.into()
         } else {
-            bytes.slice(first_point..)
+            let end = evlrs.first().map_or(bytes.len(), |&(at, _)| at as usize);
+            bytes.slice(first_point..end.max(first_point))
         };
         ensure!(data.len() >= rows * stride, "the file ends before the last of its {rows} points");
         let records = Records::new(data, rows, layout.fields, Shape::Cloud)?;
         Ok(Self { header, vlrs, padding, evlrs, undescribed, records })
     }
-}
-
-fn decompress(source: Cursor<&[u8]>, laszip: LazVlr, rows: usize, stride: usize) -> Result<Bytes> {
-    ensure!(laszip.items_size() == stride as u64, "the LASzip record does not fit the point format");
-    let mut points = bytemuck::allocation::try_zeroed_vec(rows * stride)
-        .map_err(|()| corescan::Error::OutOfMemory(rows * stride))?;
-    match ParLasZipDecompressor::new(source.clone(), laszip.clone()) {
-        Ok(mut parallel) => parallel.decompress_many(&mut points)?,
-        // Files with no chunk table can only be read in order.
-        Err(_) => LasZipDecompressor::new(source, laszip)?.decompress_many(&mut points)?,
-    }
-    Ok(points.into())
 }
 
 /// The fields of a point record, as the LAS 1.4 specification lays them out.

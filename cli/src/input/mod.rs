@@ -2,6 +2,7 @@
 
 mod arrays;
 pub mod las;
+mod laz;
 mod npy;
 pub mod parquet;
 mod pcd;
@@ -139,7 +140,9 @@ impl Input {
     pub fn notes(&self) -> Vec<String> {
         match self {
             Self::Text(table) => table.notes.clone(),
-            _ => Vec::new(),
+            Self::Parquet(_) => Vec::new(),
+            Self::Las(file) => file.records.notes(),
+            Self::Records(records) => records.notes(),
         }
     }
 }
@@ -149,6 +152,7 @@ fn contents(path: &Path) -> Result<Bytes> {
     fn read_all(mut reader: impl Read) -> Result<Bytes> {
         let mut bytes = Vec::new();
         reader.read_to_end(&mut bytes)?;
+        bytes.shrink_to_fit();
         Ok(bytes.into())
     }
     let bytes = if path == "-" {
@@ -158,9 +162,9 @@ fn contents(path: &Path) -> Result<Bytes> {
         let file = File::open(path)?;
         match file.metadata()? {
             found if found.is_dir() => bail!("it is a folder"),
-            // SAFETY: the map is read-only, and this program never writes to its input. As with any
-            // mapped file, another program must not shorten or rewrite it during the run.
             found if found.is_file() && found.len() > 0 => {
+                // SAFETY: the map is read-only, and this program never writes to its input. As with any
+                // mapped file, another program must not shorten or rewrite it during the run.
                 Bytes::from_owner(unsafe { memmap2::Mmap::map(&file)? })
             }
             _ => read_all(file)?,

@@ -6,10 +6,15 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::records::{Field, Records, Scalar};
 use super::{Shape, element_name, numbered_name};
+use crate::panics::decoding;
 
 pub fn read(bytes: Bytes) -> Result<Records> {
     let mut rest = &bytes[..];
-    let header = NpyHeader::from_reader(&mut rest).context("it is not a valid .npy file")?;
+    // From version 2 on, the header's length has 32 bits, and the parser allocates whatever it says.
+    if let &[0x93, _, _, _, _, _, 2 | 3, _, a, b, c, d, ..] = rest {
+        ensure!(u32::from_le_bytes([a, b, c, d]) as usize <= rest.len(), "the file is cut short");
+    }
+    let header = decoding(|| NpyHeader::from_reader(&mut rest)).context("it is not a valid .npy file")?;
     let data = bytes.slice_ref(rest);
     let shape: Vec<usize> = header.shape().iter().map(|&length| length as usize).collect();
     let dtype = header.dtype();
@@ -43,24 +48,25 @@ pub fn read(bytes: Bytes) -> Result<Records> {
 }
 
 fn structured(members: &[npyz::Field], stride: usize) -> Result<Vec<Field>> {
-    let (mut fields, mut start) = (Vec::new(), 0);
+    let (mut fields, mut start) = (Vec::new(), 0usize);
     for member in members {
         let (count, dtype) = match &member.dtype {
             DType::Array(count, dtype) => (*count as usize, &**dtype),
             dtype => (1, dtype),
         };
-        ensure!(count <= corescan::MAX_COLUMNS, corescan::Error::ColumnCount(count));
+        let columns = count.saturating_add(fields.len());
+        ensure!(columns <= corescan::MAX_COLUMNS, corescan::Error::ColumnCount(columns));
         // A member with no name is padding.
         if !member.name.is_empty() {
             let first = field(dtype).with_context(|| format!("field '{}'", member.name))?;
             fields.extend((0..count).map(|at| Field {
                 name: element_name(&member.name, at, count),
-                start: start + at * first.scalar.size(),
+                start: start.saturating_add(at * first.scalar.size()),
                 stride,
                 ..first.clone()
             }));
         }
-        start += member.dtype.num_bytes().unwrap_or(0);
+        start = start.saturating_add(member.dtype.num_bytes().unwrap_or(0));
     }
     Ok(fields)
 }

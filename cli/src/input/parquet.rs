@@ -1,5 +1,6 @@
 //! Parquet. Only the columns that are asked for are decoded, one row group a part.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -15,8 +16,10 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
+use parquet::file::metadata::RowGroupMetaData;
 
 use super::{Cells, Column, Shape, Table, Typed, exactly, fill_parts, starts_of};
+use crate::panics::decoding;
 
 /// About this many values are decoded at a time, so that they stay in the cache.
 const BATCH_VALUES: usize = 1 << 16;
@@ -63,16 +66,37 @@ fn flatten(array: &ArrayRef) -> (&ArrayRef, Vec<Option<Range<usize>>>) {
     }
 }
 
+/// Checks what the footer says of a row group, before any memory is set aside for it.
+fn check_claims(group: &RowGroupMetaData, file_size: usize) -> Result<()> {
+    let rows = usize::try_from(group.num_rows()).context("a row group has a negative length")?;
+    ensure!(rows <= corescan::MAX_ROWS, corescan::Error::TooManyRows(rows));
+    for column in group.columns() {
+        let (name, values) = (column.column_path(), column.num_values());
+        let is_list = column.column_descr().max_rep_level() > 0;
+        ensure!(
+            values == group.num_rows() || is_list && values > group.num_rows(),
+            "a row group claims {rows} rows, but its column {name} has {values} values"
+        );
+        let (start, length) = decoding(|| anyhow::Ok(column.byte_range()))?;
+        ensure!(
+            start.saturating_add(length) <= file_size as u64,
+            "column {name} runs past the end of the file"
+        );
+    }
+    Ok(())
+}
+
 impl ParquetTable {
     pub fn new(bytes: Bytes) -> Result<Self> {
-        let metadata = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new())?;
+        let metadata = decoding(|| ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()))?;
         let groups = metadata.metadata().row_groups();
-        ensure!(groups.iter().all(|group| group.num_rows() >= 0), "a row group has a negative length");
+        groups.iter().try_for_each(|group| check_claims(group, bytes.len()))?;
         let starts = starts_of(groups.iter().map(|group| group.num_rows() as usize));
         let mut table = Self { bytes, metadata, columns: Vec::new(), sources: Vec::new(), starts };
         for (index, field) in table.metadata.schema().clone().fields().iter().enumerate() {
             let is_vector = element_type(field.data_type()).is_some_and(DataType::is_numeric);
             let width = if is_vector { table.list_width(index)? } else { 0 };
+            ensure!(width <= corescan::MAX_COLUMNS, corescan::Error::ColumnCount(width));
             for at in 0..width {
                 table.columns.push(Column { name: format!("{}[{at}]", field.name()), is_numeric: true });
                 table.sources.push((index, Some(Element { at, of: width })));
@@ -111,9 +135,10 @@ impl ParquetTable {
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), fields.iter().copied());
         let builder =
             ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), self.metadata.clone());
-        let reader =
-            builder.with_row_groups(vec![part]).with_projection(mask).with_batch_size(size).build()?;
-        Ok(reader.map(|batch| batch.context("the Parquet data is damaged")))
+        let builder = builder.with_row_groups(vec![part]).with_projection(mask).with_batch_size(size);
+        let damaged = "the Parquet data is damaged";
+        let mut reader = decoding(|| builder.build()).context(damaged)?;
+        Ok(std::iter::from_fn(move || decoding(|| reader.next().transpose()).context(damaged).transpose()))
     }
 
     fn gather<T: ArrowPrimitiveType>(
@@ -121,9 +146,12 @@ impl ParquetTable {
         columns: &[usize],
         missing: T::Native,
     ) -> Result<Array2<T::Native>> {
-        let mut fields: Vec<usize> = columns.iter().map(|&column| self.sources[column].0).collect();
-        fields.sort_unstable();
-        fields.dedup();
+        // Each field's columns, with their places in a row of the result.
+        let mut wanted: BTreeMap<usize, Vec<(usize, usize)>> = BTreeMap::new();
+        for (slot, &column) in columns.iter().enumerate() {
+            wanted.entry(self.sources[column].0).or_default().push((slot, column));
+        }
+        let fields: Vec<usize> = wanted.keys().copied().collect();
         let width = columns.len();
         fill_parts(&self.starts, width, |part, mut out| {
             let mut first_row = self.starts[part];
@@ -131,10 +159,7 @@ impl ParquetTable {
                 let batch = batch?;
                 let out =
                     out.split_off_mut(..batch.num_rows() * width).context("a row group has too many rows")?;
-                for (&field, array) in fields.iter().zip(batch.columns()) {
-                    let wanted =
-                        columns.iter().enumerate().filter(|&(_, &column)| self.sources[column].0 == field);
-                    let wanted: Vec<(usize, usize)> = wanted.map(|(slot, &column)| (slot, column)).collect();
+                for ((&field, wanted), array) in wanted.iter().zip(batch.columns()) {
                     let (slot, column) = wanted[0];
                     let (values, spans) = flatten(array);
                     let values = convert(values, &T::DATA_TYPE).map_err(|(at, cause)| {
@@ -163,7 +188,7 @@ impl ParquetTable {
                                 first_row + row
                             );
                         }
-                        for &(slot, column) in &wanted {
+                        for &(slot, column) in wanted {
                             let element = span.as_ref().zip(self.sources[column].1);
                             out[slot] =
                                 element.map_or(missing, |(span, element)| value(span.start + element.at));

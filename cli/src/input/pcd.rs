@@ -1,84 +1,68 @@
 //! Point Cloud Library files: ascii, binary and binary_compressed.
 
-use std::io::BufRead;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-use pcd_rs::{DataKind, DynRecord, PcdDeserialize, PcdMeta, Reader, Schema, ValueKind};
+use pcd_rs::{DataKind, PcdMeta, ValueKind};
 
 use super::records::{Field, Records, Scalar};
-use super::{Shape, element_name};
+use super::{Shape, element_name, text};
+use crate::panics::decoding;
 
 /// The name of a field that only pads a row.
 const PADDING: &str = "_";
-
-/// One point, as the binary encoding stores it.
-struct Packed(Vec<u8>);
-
-impl PcdDeserialize for Packed {
-    fn is_dynamic() -> bool {
-        true
-    }
-
-    fn read_spec() -> Vec<(Option<String>, ValueKind, Option<usize>)> {
-        Vec::new()
-    }
-
-    fn read_chunk<R: BufRead>(reader: &mut R, schema: &Schema) -> pcd_rs::Result<Self> {
-        let mut bytes =
-            vec![0; schema.iter().map(|field| field.kind.byte_size() * field.count as usize).sum()];
-        reader.read_exact(&mut bytes)?;
-        Ok(Self(bytes))
-    }
-
-    fn read_line<R: BufRead>(reader: &mut R, schema: &Schema) -> pcd_rs::Result<Self> {
-        use pcd_rs::Field::{F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
-        let mut bytes = Vec::new();
-        macro_rules! pack {
-            ($field:expr, $($kind:ident)+) => {
-                match $field { $($kind(values) => bytes.extend(values.iter().flat_map(|value| value.to_le_bytes())),)+ }
-            };
-        }
-        for field in DynRecord::read_line(reader, schema)?.0 {
-            pack!(field, I8 I16 I32 I64 U8 U16 U32 U64 F32 F64);
-        }
-        Ok(Self(bytes))
-    }
-}
+/// LZF's longest copy is 264 bytes, and takes 3 to write.
+const MOST_EXPANSION: usize = 88;
 
 pub fn read(bytes: Bytes) -> Result<Records> {
-    let mut body = &bytes[..];
-    let meta = PcdMeta::from_reader(&mut body).context("it is not a valid PCD file")?;
-    let (rows, is_ascii) = (meta.num_points as usize, meta.data == DataKind::Ascii);
-    let mut scalars = Vec::new();
-    // The text parser leaves padding out.
-    for field in meta.field_defs.iter().filter(|field| !(is_ascii && field.name == PADDING)) {
+    let mut body = bytes.strip_prefix(text::BOM).unwrap_or(&bytes);
+    let meta = decoding(|| PcdMeta::from_reader(&mut body)).context("it is not a valid PCD file")?;
+    let (rows, counts) =
+        (meta.num_points as usize, || meta.field_defs.iter().map(|field| field.count as usize));
+    let columns = counts().fold(0, usize::saturating_add);
+    ensure!((1..=corescan::MAX_COLUMNS).contains(&columns), corescan::Error::ColumnCount(columns));
+    let mut fields = Field::packed(meta.field_defs.iter().flat_map(|field| {
         let (size, count) = (field.kind.byte_size(), field.count as usize);
-        ensure!(count <= corescan::MAX_COLUMNS, corescan::Error::ColumnCount(count));
         let scalar = match field.kind {
             ValueKind::F32 | ValueKind::F64 => Scalar::Float(size),
             ValueKind::I8 | ValueKind::I16 | ValueKind::I32 | ValueKind::I64 => Scalar::Signed(size),
             _ => Scalar::Unsigned(size),
         };
-        let name = |at| element_name(&field.name, at, if field.name == PADDING { 1 } else { count });
-        scalars.extend((0..count).map(|at| (name(at), scalar)));
-    }
-    let mut fields = Field::packed(scalars);
-    let stride = fields.first().map_or(0, |field| field.stride);
+        let name = move |at| element_name(&field.name, at, if field.name == PADDING { 1 } else { count });
+        (0..count).map(move |at| (name(at), scalar))
+    }));
+    let data = match meta.data {
+        DataKind::Binary => bytes.slice_ref(body),
+        DataKind::Ascii => text::packed::read(&bytes, bytes.len() - body.len(), rows, &fields, true)?.into(),
+        DataKind::BinaryCompressed => {
+            let data = decompress(body, rows.saturating_mul(fields[0].stride))?;
+            // It holds all the rows of one field, then all those of the next.
+            let mut rest = &mut fields[..];
+            for elements in counts().filter(|&count| count > 0).map_while(|count| rest.split_off_mut(..count))
+            {
+                let (first, size) = (elements[0].start, elements.len() * elements[0].scalar.size());
+                for field in elements {
+                    (field.start, field.stride) = (first * rows + field.start - first, size);
+                }
+            }
+            data.into()
+        }
+    };
     fields.retain(|field| field.name != PADDING);
-    if meta.data == DataKind::Binary {
-        return Records::new(bytes.slice_ref(body), rows, fields, Shape::Cloud);
+    Records::new(data, rows, fields, Shape::Cloud)
+}
+
+/// The body is its compressed size, its full size, and the LZF data.
+fn decompress(body: &[u8], size: usize) -> Result<Vec<u8>> {
+    if size == 0 {
+        return Ok(Vec::new());
     }
-    if is_ascii {
-        let found = body.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).count();
-        ensure!(found == rows, "its header declares {rows} points, but it has {found}");
-    } else if let Some(size) = body.get(4..).and_then(<[u8]>::first_chunk) {
-        let size = u32::from_le_bytes(*size) as usize;
-        ensure!(Some(size) == rows.checked_mul(stride), "its {size} bytes of data do not make {rows} points");
-    }
-    let mut data = Vec::new();
-    for (row, point) in Reader::<Packed, _>::from_bytes(&bytes)?.enumerate() {
-        data.extend(point.with_context(|| format!("row {row}"))?.0);
-    }
-    Records::new(data.into(), rows, fields, Shape::Cloud)
+    let number = |at: usize| Some(u32::from_le_bytes(*body.get(at..)?.first_chunk()?) as usize);
+    let packed =
+        number(0).and_then(|length| body.get(8..)?.get(..length)).context("the file is cut short")?;
+    ensure!(
+        number(4) == Some(size) && size <= MOST_EXPANSION * packed.len(),
+        "its compressed data does not hold the points that its header declares"
+    );
+    decoding(|| lzf::decompress(packed, size).map_err(|error| anyhow!("{error}")))
+        .context("its compressed data is damaged")
 }

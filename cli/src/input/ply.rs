@@ -1,12 +1,12 @@
 //! The vertices of a PLY file, as text or in either byte order.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use ply_rs_bw::parser::{Parser, Reader};
 use ply_rs_bw::ply::{Encoding, Property, PropertyAccess, PropertyAccessResult, PropertyType, ScalarType};
 
-use super::Shape;
 use super::records::{Field, Records, Scalar};
+use super::{Shape, text};
 
 /// An element's scalar properties, packed in little-endian order.
 struct Packed(Vec<u8>);
@@ -46,9 +46,11 @@ pub const TYPES: [(ScalarType, Scalar, &str); 8] = [
 
 pub fn read(bytes: Bytes) -> Result<Records> {
     let parser = Parser::<Packed>::new();
-    let mut reader = Reader::new(bytes.strip_prefix(super::text::BOM).unwrap_or(&bytes));
+    let mut reader = Reader::new(bytes.strip_prefix(text::BOM).unwrap_or(&bytes));
     let header = parser.read_header(&mut reader).context("it is not a valid PLY file")?;
     for element in header.elements.values() {
+        let (body, rows) = (*reader.get_ref(), element.count);
+        ensure!(rows <= body.len(), "the file ends before the last of its {rows} rows of '{}'", element.name);
         if element.name != "vertex" {
             parser.read_payload_for_element(&mut reader, element, &header)?;
             continue;
@@ -58,19 +60,21 @@ pub fn read(bytes: Bytes) -> Result<Records> {
                 TYPES.iter().find(|known| property.data_type == PropertyType::Scalar(known.0.clone()))?;
             Some((property.name.clone(), known.1))
         }));
-        let data = if header.encoding != Encoding::Ascii && fields.len() == element.properties.len() {
+        let is_last = header.elements.values().next_back().is_some_and(|last| last.name == element.name);
+        let data = if fields.len() < element.properties.len() {
+            // Lists make the rows differ in length.
+            let vertices = parser.read_payload_for_element(&mut reader, element, &header)?;
+            vertices.into_iter().flat_map(|vertex| vertex.0).collect()
+        } else if header.encoding == Encoding::Ascii {
+            text::packed::read(&bytes, bytes.len() - body.len(), rows, &fields, is_last)?.into()
+        } else {
             fields
                 .iter_mut()
                 .for_each(|field| field.is_big_endian = header.encoding == Encoding::BinaryBigEndian);
-            bytes.slice_ref(reader.get_ref())
-        } else {
-            let vertices = parser.read_payload_for_element(&mut reader, element, &header)?;
-            if header.elements.len() == 1 && !reader.get_ref().trim_ascii().is_empty() {
-                bail!("it has more than the {} vertices that its header declares", element.count);
-            }
-            vertices.into_iter().flat_map(|vertex| vertex.0).collect()
+            let size = rows.saturating_mul(fields.first().map_or(0, |field| field.stride));
+            bytes.slice_ref(body.get(..size).filter(|_| !is_last).unwrap_or(body))
         };
-        return Records::new(data, element.count, fields, Shape::Cloud);
+        return Records::new(data, rows, fields, Shape::Cloud);
     }
     bail!("it has no vertex element")
 }

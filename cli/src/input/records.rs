@@ -13,6 +13,7 @@ use corescan::Points;
 use ndarray::{Array2, ArrayView2};
 
 use super::{Cells, Column, Shape, Table, Typed, exactly, fill_parts, starts_of};
+use crate::words::counted;
 
 /// About this many values make a part.
 const PART_VALUES: usize = 1 << 19;
@@ -61,6 +62,13 @@ impl Field {
         };
         let fields: Vec<Self> = fields.into_iter().map(place).collect();
         fields.into_iter().map(|field| Self { stride: end, ..field }).collect()
+    }
+
+    /// The byte after the last of `rows` values.
+    fn end(&self, rows: usize) -> usize {
+        let last =
+            rows.checked_sub(1).map(|last| last.saturating_mul(self.stride).saturating_add(self.start));
+        last.map_or(0, |last| last.saturating_add(self.scalar.size()))
     }
 
     /// Whether every value is exactly an f32.
@@ -128,12 +136,9 @@ pub struct Records {
 impl Records {
     pub fn new(bytes: Bytes, rows: usize, fields: Vec<Field>, shape: Shape) -> Result<Self> {
         ensure!(rows <= corescan::MAX_ROWS, corescan::Error::TooManyRows(rows));
-        let is_inside = |field: &Field| {
-            let last = (rows - 1).saturating_mul(field.stride).saturating_add(field.start);
-            last.saturating_add(field.scalar.size()) <= bytes.len()
-        };
+        ensure!(fields.len() <= corescan::MAX_COLUMNS, corescan::Error::ColumnCount(fields.len()));
         ensure!(
-            rows == 0 || fields.iter().all(is_inside),
+            fields.iter().all(|field| field.end(rows) <= bytes.len()),
             "the file ends before the last of its {rows} rows"
         );
         let columns =
@@ -141,6 +146,18 @@ impl Records {
         let part = (PART_VALUES / fields.len().max(1)).max(1 << 12);
         let starts = starts_of((0..rows).step_by(part).map(|start| part.min(rows - start)));
         Ok(Self { bytes, fields, shape, columns, starts })
+    }
+
+    /// Says so if there is room for more rows than the header declares. Zeros are only padding.
+    pub fn notes(&self) -> Vec<String> {
+        let end = self.fields.iter().map(|field| field.end(self.rows())).max().unwrap_or(0);
+        let (rest, row) =
+            (&self.bytes[end..], self.fields.iter().map(|field| field.stride).max().unwrap_or(1));
+        let note = || {
+            let (rest, rows) = (counted(rest.len(), "byte"), counted(self.rows(), "row"));
+            format!("left out {rest} after the {rows} that the header declares")
+        };
+        (rest.len() >= row && rest.iter().any(|&byte| byte != 0)).then(note).into_iter().collect()
     }
 
     fn rows_of(&self, part: usize) -> Range<usize> {

@@ -13,18 +13,20 @@ use crate::input::{Cells, Input};
 #[derive(Clone, Copy)]
 pub struct Style {
     delimiter: u8,
+    decimal: u8,
     line_end: &'static [u8],
     has_bom: bool,
     is_gzip: bool,
 }
 
 impl Style {
-    pub const PLAIN: Self = Self { delimiter: b',', line_end: b"\n", has_bom: false, is_gzip: false };
+    pub const PLAIN: Self =
+        Self { delimiter: b',', decimal: b'.', line_end: b"\n", has_bom: false, is_gzip: false };
 
     pub fn for_pipe(input: &Input) -> Self {
         match input {
             Input::Text(text) if text.delimiter() != SPACES => {
-                Self { delimiter: text.delimiter(), ..Self::PLAIN }
+                Self { delimiter: text.delimiter(), decimal: text.decimal_mark(), ..Self::PLAIN }
             }
             _ => Self::PLAIN,
         }
@@ -38,9 +40,13 @@ impl Style {
             (_, own) => own,
         };
         match input {
-            Input::Text(text) => {
-                Self { delimiter, line_end: text.line_end(), has_bom: text.has_bom, is_gzip }
-            }
+            Input::Text(text) => Self {
+                delimiter,
+                decimal: text.decimal_mark(),
+                line_end: text.line_end(),
+                has_bom: text.has_bom,
+                is_gzip,
+            },
             _ => Self { delimiter, is_gzip, ..Self::PLAIN },
         }
     }
@@ -57,6 +63,16 @@ impl Style {
             out.extend(cell);
         }
         out.push(self.delimiter);
+    }
+
+    /// Appends a number, or nothing for NaN, and the delimiter after it.
+    fn push_number(self, value: f64, out: &mut Vec<u8>) {
+        let mut buffer = zmij::Buffer::new();
+        let number = if value.is_nan() { "" } else { buffer.format_finite(value) };
+        match self.decimal {
+            b'.' => self.push(number.as_bytes(), out),
+            _ => self.push(number.replace('.', ",").as_bytes(), out),
+        }
     }
 
     /// Replaces the last delimiter with the end of the line.
@@ -86,6 +102,11 @@ pub(super) fn write(rows: &Labelled, style: Style, out: &mut (dyn Write + Send))
             }
             None => text.push(style.delimiter),
         }
+        if let Some(probabilities) = &rows.probabilities {
+            text.push(style.delimiter);
+            style.push_number(probabilities[row], text);
+            text.pop();
+        }
         style.line_end.iter().for_each(|&byte| text.push(byte));
     };
     if let Input::Text(table) = rows.input {
@@ -106,12 +127,20 @@ pub(super) fn write(rows: &Labelled, style: Style, out: &mut (dyn Write + Send))
     }
     let typed = rows.table().typed(&[])?;
     let header = typed.schema.fields().iter().map(|field| field.name().clone().into()).collect();
+    let are_numbers =
+        Vec::from_iter(typed.schema.fields().iter().map(|field| field.data_type().is_numeric()));
     write_parts(rows, style, header, out, &|part| {
-        let (arrays, mut text) = ((typed.read)(part)?, Vec::new());
+        let arrays = (typed.read)(part)?;
+        let mut text = Vec::with_capacity(rows.rows_of(part).len() * (arrays.len() + 2) * 10);
         let mut columns: Vec<Cells> = arrays.iter().map(|array| Cells::new(array)).collect::<Result<_>>()?;
         for (at, row) in rows.rows_of(part).enumerate() {
-            for cells in &mut columns {
-                style.push(cells.get(at)?, &mut text);
+            for (cells, &is_number) in columns.iter_mut().zip(&are_numbers) {
+                if is_number {
+                    text.extend_from_slice(cells.get(at)?);
+                    text.push(style.delimiter);
+                } else {
+                    style.push(cells.get(at)?, &mut text);
+                }
             }
             finish_row(row, &mut text);
         }
@@ -127,7 +156,7 @@ fn write_parts(
     encode: &(dyn Fn(usize) -> Result<Vec<u8>> + Sync),
 ) -> Result<()> {
     let mut text = if style.has_bom { BOM.to_vec() } else { Vec::new() };
-    let names = header.iter().map(Vec::as_slice).chain(rows.names.iter().map(String::as_bytes));
+    let names = header.iter().map(Vec::as_slice).chain(rows.names.all().iter().map(String::as_bytes));
     names.for_each(|name| style.push(name, &mut text));
     style.end_line(&mut text);
     out.write_all(&style.pack(text)?)?;

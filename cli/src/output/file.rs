@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once, PoisonError};
 
 use anyhow::{Context, Result, ensure};
+use same_file::Handle;
 use tempfile::TempPath;
 
 /// The temporary files that a signal must remove.
@@ -45,7 +46,7 @@ impl OutputFile {
             let (folder, name) = path.parent().zip(path.file_name()).context("it names no file")?;
             anyhow::Ok(folder.canonicalize().context("its folder cannot be reached")?.join(name))
         })?;
-        ensure!(input.canonicalize().ok().as_ref() != Some(&target), "it is the input; choose another name");
+        ensure!(!is_input(Handle::from_path(&target), input), "it is the input; choose another name");
         ensure!(!old.as_ref().is_some_and(|old| old.permissions().readonly()), "it is read-only");
 
         static HANDLER: Once = Once::new();
@@ -82,6 +83,17 @@ pub fn is_device(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
+/// Whether a file is the input under any name, or is what standard input was redirected from.
+pub fn is_input(file: io::Result<Handle>, input: &Path) -> bool {
+    let input = match input {
+        _ if input == "-" => Handle::stdin().ok(),
+        // Opening a named pipe would use it up.
+        _ => input.is_file().then(|| Handle::from_path(input).ok()).flatten(),
+    };
+    let is_regular = |handle: &Handle| handle.as_file().metadata().is_ok_and(|found| found.is_file());
+    input.filter(is_regular).is_some_and(|input| file.is_ok_and(|file| file == input))
+}
+
 fn clean_up_on_signals() {
     // SAFETY: ignoring a signal runs no code.
     #[cfg(unix)]
@@ -89,18 +101,26 @@ fn clean_up_on_signals() {
     // Signals that were ignored already, as under nohup, must stay so.
     #[cfg(unix)]
     let ignored: Vec<i32> = [libc::SIGHUP, libc::SIGINT].into_iter().filter(ignore).collect();
+    // A limit on file size then fails the write, as a full disk does.
+    #[cfg(unix)]
+    ignore(&libc::SIGXFSZ);
     // Without the handler, a signal still leaves the old file whole.
-    let _ = ctrlc::set_handler(remove_unfinished_and_exit);
+    let _ = ctrlc::set_handler(|| {
+        let _no_more = UNFINISHED.lock().inspect(|unfinished| remove_all(unfinished));
+        std::process::exit(130)
+    });
     #[cfg(unix)]
     for signal in &ignored {
         ignore(signal);
     }
 }
 
-fn remove_unfinished_and_exit() {
-    let unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
-    for path in unfinished.iter() {
-        let _ = std::fs::remove_file(path);
-    }
-    std::process::exit(130);
+fn remove_all(paths: &[PathBuf]) {
+    paths.iter().for_each(|path| _ = std::fs::remove_file(path));
+}
+
+/// Removes the unfinished files and exits. The allocator calls this, perhaps while this thread lists a file.
+pub fn abandon(status: i32) -> ! {
+    let _no_more = UNFINISHED.try_lock().inspect(|unfinished| remove_all(unfinished));
+    std::process::exit(status)
 }

@@ -11,8 +11,9 @@ use laz::{LazVlr, LazVlrBuilder, ParLasZipCompressor};
 use super::Labelled;
 use crate::input::las::{DESCRIPTOR, EXTRA_BYTES, LASZIP, LasFile, VlrKind, is_kind};
 
-/// The extra-bytes type of a signed 32-bit integer.
+/// The extra-bytes types of a signed integer and a float, of 32 bits each.
 const LONG: u8 = 6;
+const FLOAT: u8 = 9;
 /// Records that locate compressed chunks, and so are wrong once the points are written again.
 const STALE: [VlrKind; 4] = [LASZIP, ("copc", 1), ("copc", 1000), ("LAStools", 30)];
 /// Points are compressed this many at a time for each thread, which is two of LASzip's chunks.
@@ -20,7 +21,7 @@ const POINTS_A_THREAD: usize = 100_000;
 
 pub fn check(file: &LasFile) -> Result<()> {
     ensure!(
-        file.header.point_data_record_length <= u16::MAX - 4,
+        file.header.point_data_record_length <= u16::MAX - 8,
         "its points have no room for another attribute"
     );
     Ok(())
@@ -30,9 +31,9 @@ fn padded<const N: usize>(text: &str) -> [u8; N] {
     std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0))
 }
 
-fn descriptor(data_type: u8, options: u8, name: &str, description: &str) -> [u8; DESCRIPTOR] {
+fn descriptor(data_type: u8, name: &str, description: &str) -> [u8; DESCRIPTOR] {
     let mut bytes = [0; DESCRIPTOR];
-    (bytes[2], bytes[3]) = (data_type, options);
+    bytes[2] = data_type;
     bytes[4..36].copy_from_slice(&padded::<32>(name));
     bytes[160..].copy_from_slice(&padded::<32>(description));
     bytes
@@ -61,16 +62,19 @@ pub(super) fn write(
     let mut header = file.header.clone();
     let format = header.point_data_record_format & 0x3f;
     header.point_data_record_format = format | if compresses { 0x80 } else { 0 };
-    header.point_data_record_length += 4;
+    header.point_data_record_length += if rows.probabilities.is_some() { 8 } else { 4 };
     let extra = header.point_data_record_length - las::point::Format::new(format)?.len();
     let laszip = LazVlrBuilder::default().with_point_format(format, extra)?.build();
 
     // Readers find an attribute by adding up those before it, so bytes that nothing describes need an entry.
     let mut described = Vec::new();
     for at in 0..file.undescribed {
-        described.extend(descriptor(1, 0, &format!("undescribed_{at}"), ""));
+        described.extend(descriptor(1, &format!("undescribed_{at}"), ""));
     }
-    described.extend(descriptor(LONG, 0, &rows.names[0], "-1 is noise, -2 is skipped"));
+    described.extend(descriptor(LONG, rows.names.cluster(), "-1 is noise, -2 is skipped"));
+    if let Some(name) = rows.names.probability() {
+        described.extend(descriptor(FLOAT, name, "how firmly it is in its cluster"));
+    }
     let is_current = |vlr: &&Vlr| !STALE.iter().any(|&kind| is_kind(vlr, kind));
     let evlrs: Vec<&(u64, Vlr)> = file.evlrs.iter().filter(|(_, vlr)| is_current(&vlr)).collect();
     let mut added = Vec::new();
@@ -113,7 +117,7 @@ pub(super) fn write(
     Ok(header.write_to(out)?)
 }
 
-/// Hands over the points in order, each followed by its label.
+/// Hands over the points in order, each followed by its new attributes.
 fn for_each_run(
     rows: &Labelled,
     file: &LasFile,
@@ -122,12 +126,12 @@ fn for_each_run(
     let (stride, step) =
         (file.header.point_data_record_length.into(), POINTS_A_THREAD * rayon::current_num_threads());
     let (mut points, mut run) = (file.records.bytes.chunks_exact(stride), Vec::new());
-    for (index, labels) in rows.labels.chunks(step).enumerate() {
-        rows.progress.show("writing", (index * step) as f64 / rows.labels.len() as f64);
+    for first in (0..rows.labels.len()).step_by(step) {
+        rows.progress.show("writing", first as f64 / rows.labels.len() as f64);
         run.clear();
-        for (&label, point) in labels.iter().zip(&mut points) {
+        for (row, point) in (first..rows.labels.len().min(first + step)).zip(&mut points) {
             run.extend(point);
-            run.extend((label as i32).to_le_bytes());
+            rows.push_attributes(row, &mut run);
         }
         store(&run)?;
     }

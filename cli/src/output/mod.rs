@@ -2,107 +2,37 @@
 
 mod csv;
 mod file;
+mod labelled;
 mod las;
 mod parquet;
 mod ply;
 mod summary;
 
-use std::borrow::Cow;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use corescan::{Clustering, Engine, Kind, Metric};
+use corescan::{Clustering, Metric};
 use npyz::WriterBuilder;
-use rayon::prelude::*;
 
-pub use self::file::OutputFile;
+pub use self::file::{OutputFile, abandon};
+use self::labelled::Labelled;
 use self::summary::SummaryFile;
 use crate::args::OutputArgs;
 use crate::columns::Selection;
-use crate::format::{Format, is_gzip_name};
-use crate::input::{Input, Table};
+use crate::format::{Format, extension, is_gzip_name};
+use crate::input::Input;
+use crate::job::Job;
 use crate::load::Loaded;
 use crate::plot::{PlotFile, Scatter};
-use crate::progress::Progress;
+
 use crate::report::Report;
-
-/// The label of a skipped row, in formats that have no null.
-const SKIPPED: i64 = -2;
-
-/// The input with a verdict for each of its rows.
-struct Labelled<'a> {
-    input: &'a Input,
-    loaded: &'a Loaded<'a>,
-    labels: Cow<'a, [i64]>,
-    kinds: Cow<'a, [Kind]>,
-    /// Names for the cluster and kind that no input column has.
-    names: [String; 2],
-    progress: &'a Progress,
-}
-
-impl<'a> Labelled<'a> {
-    fn new(input: &'a Input, loaded: &'a Loaded<'a>, result: &'a Clustering, progress: &'a Progress) -> Self {
-        let table = input.table();
-        let (mut labels, mut kinds) = (Cow::from(&result.labels), Cow::from(&result.kinds));
-        if let Some(kept) = &loaded.kept {
-            (labels, kinds) = (vec![SKIPPED; table.rows()].into(), vec![Kind::Noise; table.rows()].into());
-            for (point, &row) in kept.iter().enumerate() {
-                (labels.to_mut()[row], kinds.to_mut()[row]) = (result.labels[point], result.kinds[point]);
-            }
-        }
-        let is_free = |name: &String| {
-            let is_same =
-                |other: &str| other.split('[').next().is_some_and(|field| field.eq_ignore_ascii_case(name));
-            !table.columns().iter().any(|column| is_same(&column.name))
-        };
-        let suffixes = (1..).map(|count| if count == 1 { String::new() } else { format!("_{count}") });
-        let mut candidates = suffixes.map(|suffix| ["cluster", "kind"].map(|name| format!("{name}{suffix}")));
-        let names = candidates.find(|names| names.iter().all(is_free)).expect("the columns are finite");
-        // A table's own "kind" is no reason to rename the cluster.
-        let names = if is_free(&"cluster".into()) { ["cluster".into(), names[1].clone()] } else { names };
-        Self { input, loaded, labels, kinds, names, progress }
-    }
-
-    fn table(&self) -> &'a dyn Table {
-        self.input.table()
-    }
-
-    /// A row's cluster and kind, unless it was skipped.
-    fn verdict(&self, row: usize) -> Option<(i64, Kind)> {
-        (self.labels[row] != SKIPPED).then(|| (self.labels[row], self.kinds[row]))
-    }
-
-    fn rows_of(&self, part: usize) -> std::ops::Range<usize> {
-        self.table().starts()[part]..self.table().starts()[part + 1]
-    }
-
-    /// Encodes the parts in parallel, a few at a time, and stores them in order while the next are encoded.
-    fn for_each_part<T: Send>(
-        &self,
-        encode: impl Fn(usize) -> Result<T> + Sync,
-        mut store: impl FnMut(usize, T) -> Result<()> + Send,
-    ) -> Result<()> {
-        let (parts, step) = (self.table().parts(), 2 * rayon::current_num_threads());
-        let mut ready: Vec<(usize, T)> = Vec::new();
-        for first in (0..parts + step).step_by(step) {
-            self.progress.show("writing", first.min(parts) as f64 / parts.max(1) as f64);
-            let next = (first.min(parts)..parts.min(first + step)).into_par_iter().with_max_len(1);
-            let (stored, encoded) = rayon::join(
-                || ready.into_iter().try_for_each(|(part, encoded)| store(part, encoded)),
-                || next.map(|part| Ok((part, encode(part)?))).collect::<Result<Vec<_>>>(),
-            );
-            stored?;
-            ready = encoded?;
-        }
-        Ok(())
-    }
-}
 
 /// The files that a run will write. They are opened first, so that a bad path costs no work.
 pub struct Outputs {
     /// None for standard output.
     rows: Option<OutputFile>,
+    probabilities: Option<OutputFile>,
     format: Format,
     is_gzip: bool,
     summary: Option<SummaryFile>,
@@ -110,8 +40,17 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    pub fn create(args: &OutputArgs, input: &Path, metric: Metric) -> Result<Self> {
+    pub fn create(
+        args: &OutputArgs,
+        probabilities: Option<&Path>,
+        input: &Path,
+        metric: Metric,
+    ) -> Result<Self> {
         let path = args.output.as_deref().filter(|&path| path != "-" && path != "/dev/stdout");
+        ensure!(
+            path.is_some() || !file::is_input(same_file::Handle::stdout(), input),
+            "cannot write to standard output: it is the input; choose another name"
+        );
         let is_gzip = path.is_some_and(is_gzip_name);
         let format = match path.map(|path| (path, Format::of_name(path))) {
             None => Format::Text,
@@ -124,7 +63,11 @@ impl Outputs {
                 path.display()
             ),
         };
+        if let Some(path) = probabilities.filter(|path| extension(path) != "npy" || is_gzip_name(path)) {
+            bail!("cannot write {}: the name for --probabilities must end in .npy", path.display());
+        }
         let outputs = Self {
+            probabilities: probabilities.map(|path| OutputFile::create(path, input)).transpose()?,
             rows: path.map(|path| OutputFile::create(path, input)).transpose()?,
             format,
             is_gzip,
@@ -135,8 +78,11 @@ impl Outputs {
                 .transpose()?,
             plot: args.plot.as_deref().map(|path| PlotFile::create(path, input)).transpose()?,
         };
-        if let (Some(rows), Some(summary)) = (&outputs.rows, &outputs.summary) {
-            ensure!(rows.target != summary.file.target, "--output and --summary name the same file");
+        let summary = outputs.summary.as_ref().map(|summary| &summary.file);
+        for (other, option) in [(summary, "--summary"), (outputs.probabilities.as_ref(), "--probabilities")] {
+            let is_same =
+                outputs.rows.as_ref().zip(other).is_some_and(|(rows, other)| rows.target == other.target);
+            ensure!(!is_same, "--output and {option} name the same file");
         }
         Ok(outputs)
     }
@@ -152,6 +98,9 @@ impl Outputs {
             (Format::Las | Format::Laz, _) => {
                 bail!("only LAS or LAZ input can be written as LAS or LAZ; use .ply, .parquet or .csv")
             }
+            (Format::Parquet, Input::Text(_) | Input::Las(_) | Input::Records(_)) => {
+                parquet::check(input.table())
+            }
             (Format::Ply, _) => ply::axes(input.table(), selection).map(drop),
             _ => Ok(()),
         }
@@ -160,13 +109,13 @@ impl Outputs {
     /// Writes everything, and only then replaces any old file.
     pub fn write(
         mut self,
-        engine: &Engine,
-        input: &Input,
+        job: &Job,
         loaded: &Loaded,
         result: &Clustering,
-        progress: &Progress,
+        probabilities: Option<&[f64]>,
         report: &mut Report,
     ) -> Result<()> {
+        let Job { engine, input, progress, .. } = job;
         if let Some(summary) = &mut self.summary {
             progress.show("summarising", 0.0);
             summary.write(engine, loaded, result)?;
@@ -175,12 +124,12 @@ impl Outputs {
             progress.show("drawing", 0.0);
             plot.draw(&Scatter::new(loaded, result))?;
         }
-        let rows = Labelled::new(input, loaded, result, progress);
-        if self.format != Format::Npy && rows.names != ["cluster", "kind"] {
-            let [cluster, kind] = &rows.names;
-            report.note(format!(
-                "the input has a cluster or kind column, so the new ones are {cluster} and {kind}"
-            ));
+        let rows = Labelled::new(job, loaded, result, probabilities);
+        if self.format != Format::Npy {
+            rows.names.renamed().into_iter().for_each(|note| report.note(note));
+        }
+        if let Some((file, probabilities)) = self.probabilities.as_mut().zip(rows.probabilities.as_deref()) {
+            file.fill(|out| write_npy(probabilities, out))?;
         }
         let mut piped = Ok(());
         match &mut self.rows {
@@ -204,8 +153,12 @@ impl Outputs {
         }
         // A reader that stops early, such as head, does not cost the user the other files.
         if piped.as_ref().err().is_none_or(is_closed_pipe) {
-            let files =
-                [self.rows, self.summary.map(|summary| summary.file), self.plot.map(|plot| plot.file)];
+            let files = [
+                self.rows,
+                self.probabilities,
+                self.summary.map(|summary| summary.file),
+                self.plot.map(|plot| plot.file),
+            ];
             files.into_iter().flatten().try_for_each(OutputFile::commit)?;
         }
         piped.context("cannot write to standard output")
@@ -216,12 +169,11 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
-fn write_npy(labels: &[i64], out: &mut impl Write) -> Result<()> {
-    let dtype = <i64 as npyz::AutoSerialize>::default_dtype();
+fn write_npy<T: npyz::AutoSerialize + bytemuck::Pod>(values: &[T], out: &mut impl Write) -> Result<()> {
     npyz::WriteOptions::new_header_only()
-        .dtype(dtype)
-        .shape(&[labels.len() as u64])
+        .dtype(T::default_dtype())
+        .shape(&[values.len() as u64])
         .writer(&mut *out)
         .write_header_only()?;
-    Ok(out.write_all(bytemuck::cast_slice(labels))?)
+    Ok(out.write_all(bytemuck::cast_slice(values))?)
 }

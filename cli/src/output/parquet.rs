@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
-use arrow_array::{ArrayRef, Int64Array, StringArray};
+use anyhow::{Result, bail};
+use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
@@ -15,35 +15,42 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
 use super::Labelled;
-use crate::input::Input;
+use crate::input::{Input, Table};
 
 /// Other programs' own copies of the schema, which would hide the new columns from them.
 const STALE_KEYS: [&str; 4] =
     ["org.apache.spark.sql.parquet.row.metadata", "parquet.avro.schema", "avro.schema", "iceberg.schema"];
 
+pub fn check(table: &dyn Table) -> Result<()> {
+    let mut names = std::collections::HashSet::new();
+    match table.columns().iter().find(|column| !names.insert(&column.name)) {
+        Some(column) => bail!("Parquet needs unique column names, but '{}' is repeated", column.name),
+        None => Ok(()),
+    }
+}
+
 pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()> {
     let selection = &rows.loaded.selection;
     let typed = rows.table().typed(&[&selection.coordinates, selection.weights.as_slice()].concat())?;
     let source = if let Input::Parquet(source) = rows.input { Some(source) } else { None };
-    let added = rows.names.iter().zip([DataType::Int64, DataType::Utf8]);
+    let added = rows.names.all().iter().zip([DataType::Int64, DataType::Utf8, DataType::Float64]);
     let added: Vec<FieldRef> =
         added.map(|(name, data_type)| Field::new(name, data_type, true).into()).collect();
     let all = [&typed.schema.fields()[..], &added].concat();
-    let mut names = std::collections::HashSet::new();
-    let repeated = all.iter().map(|field| field.name()).find(|&name| !names.insert(name));
-    ensure!(
-        source.is_some() || repeated.is_none(),
-        "Parquet needs unique column names, but {repeated:?} is repeated"
-    );
     let encoded = Arc::new(Schema::new(if source.is_some() { added } else { all.clone() }));
 
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true);
-    // Coordinates seldom repeat, so a dictionary would only cost time.
-    for field in encoded.fields().iter().filter(|field| field.data_type().is_floating()) {
-        properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+    // Floats seldom repeat, and integers that have not by their first few thousand are ids or times.
+    for field in encoded.fields() {
+        let path = field.name().as_str().into();
+        if field.data_type().is_floating() {
+            properties = properties.set_column_dictionary_enabled(path, false);
+        } else if field.data_type().is_integer() {
+            properties = properties.set_column_dictionary_page_size_limit(path, 1 << 15);
+        }
     }
     let encoded_root = ArrowSchemaConverter::new().convert(&encoded)?.root_schema_ptr();
     let mut root = encoded_root.clone();
@@ -74,6 +81,11 @@ pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()>
         let verdicts = || rows.rows_of(part).map(|row| rows.verdict(row));
         arrays.push(Arc::new(Int64Array::from_iter(verdicts().map(|verdict| Some(verdict?.0)))) as ArrayRef);
         arrays.push(Arc::new(StringArray::from_iter(verdicts().map(|verdict| Some(verdict?.1.name())))));
+        if let Some(probabilities) = &rows.probabilities {
+            let known =
+                probabilities[rows.rows_of(part)].iter().map(|&value| (!value.is_nan()).then_some(value));
+            arrays.push(Arc::new(Float64Array::from_iter(known)));
+        }
         let columns = encoders.create_column_writers(part)?.into_iter().zip(encoded.fields()).zip(&arrays);
         let chunks = columns.map(|((mut encoder, field), array)| {
             compute_leaves(field, array)?.iter().try_for_each(|leaf| encoder.write(leaf))?;

@@ -57,7 +57,9 @@ pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()>
         let name = field.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         writeln!(out, "property {} {name}", own_type.unwrap_or("double"))?;
     }
-    writeln!(out, "property int {}\nend_header", rows.names[0])?;
+    writeln!(out, "property int {}", rows.names.cluster())?;
+    rows.names.probability().map_or(Ok(()), |name| writeln!(out, "property float {name}"))?;
+    writeln!(out, "end_header")?;
 
     let encode = |part| {
         let mut vertices: Vec<u8> = Vec::new();
@@ -77,7 +79,7 @@ pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()>
                 };
                 vertices.extend(&bits.to_le_bytes()[..scalar.size()]);
             }
-            vertices.extend((rows.labels[row] as i32).to_le_bytes());
+            rows.push_attributes(row, &mut vertices);
         }
         Ok(vertices)
     };

@@ -4,7 +4,8 @@ use corescan::{FoundEps, Metric};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use super::{Drawn, FONT, Picture, Pixels, frame, tick};
+use super::lines::{BLUE_LINE, GREY_LINE, ORANGE_LINE, grid, line, with_unit};
+use super::{Drawn, FONT, Picture, Pixels, frame};
 use crate::values::unit;
 use crate::words::rounded;
 
@@ -17,7 +18,7 @@ pub struct Curves {
     eps: f64,
     k: usize,
     rule: &'static str,
-    unit: &'static str,
+    metric: Metric,
 }
 
 fn curve(values: &[f64]) -> Vec<(f64, f64)> {
@@ -33,7 +34,7 @@ impl Curves {
     pub fn new(found: &FoundEps, metric: Metric) -> Self {
         let distances = &found.distances;
         let curves = rayon::join(|| curve(&distances.k_dist), || curve(&distances.k_dist_prime)).into();
-        Self { curves, eps: found.eps, k: distances.k, rule: found.rule.name(), unit: unit(metric) }
+        Self { curves, eps: found.eps, k: distances.k, rule: found.rule.name(), metric }
     }
 }
 
@@ -45,37 +46,18 @@ impl Picture for Curves {
         let k = self.k;
         let mut chart = frame(canvas, &format!("Distance to neighbour {k}, sorted"))
             .build_cartesian_2d(0.0..100.0, 0.0..top)?;
-        chart
-            .configure_mesh()
-            .max_light_lines(0)
-            .bold_line_style(BLACK.mix(0.08))
-            .label_style((FONT, 15))
-            .x_label_formatter(&tick)
-            .y_label_formatter(&tick)
-            .x_desc("rows (%)")
-            .y_desc(if self.unit.is_empty() {
-                "distance".into()
-            } else {
-                format!("distance ({})", self.unit)
-            })
-            .draw()?;
-        let eps = format!("eps = {}{} ({})", rounded(self.eps), self.unit, self.rule);
+        grid(&mut chart, "rows (%)", &with_unit("distance", self.metric))?;
+        let eps = format!("eps = {}{} ({})", rounded(self.eps), unit(self.metric), self.rule);
         let lines = [
-            (format!("{k}-dist"), RGBColor(230, 140, 20), &self.curves[0][..]),
-            (format!("{k}-dist′"), RGBColor(30, 110, 200), &self.curves[1]),
-            (eps, RGBColor(60, 60, 60), &[(0.0, self.eps), (100.0, self.eps)]),
+            (format!("{k}-dist"), ORANGE_LINE, &self.curves[0][..]),
+            (format!("{k}-dist′"), BLUE_LINE, &self.curves[1]),
+            (eps, GREY_LINE, &[(0.0, self.eps), (100.0, self.eps)]),
         ];
         for (name, colour, points) in lines {
             let shown = points.len().min(points.partition_point(|point| point.1 <= top) + 1);
-            let mut points: Vec<(f64, f64)> = points[..shown].iter().map(|&(x, y)| (x, y.min(top))).collect();
-            // Thick lines get spikes where a segment is shorter than they are wide.
-            points.dedup_by(|a, b| {
-                let (a, b) = (chart.backend_coord(a), chart.backend_coord(b));
-                (a.0 - b.0).abs().max((a.1 - b.1).abs()) < 3
-            });
-            let style = colour.stroke_width(2);
-            let series = chart.draw_series(LineSeries::new(points, style))?;
-            series.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
+            let points = points[..shown].iter().map(|&(x, y)| (x, y.min(top))).collect();
+            let sample = move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(2));
+            line(&mut chart, colour, points)?.label(name).legend(sample);
         }
         let mut legend = chart.configure_series_labels();
         legend

@@ -1,8 +1,10 @@
 //! Pictures, as PNG or SVG. The font is built in.
 
 mod curves;
+mod lines;
 mod projection;
 mod scatter;
+mod sweep;
 
 use std::io::Write;
 use std::path::Path;
@@ -15,8 +17,9 @@ use plotters::style::Color;
 
 pub use self::curves::Curves;
 pub use self::scatter::Scatter;
+pub use self::sweep::Sweep;
 use crate::output::OutputFile;
-use crate::words::exact;
+use crate::words::{exact, to_digits};
 
 const SIZE: (u32, u32) = (900, 640);
 const FONT: &str = "sans-serif";
@@ -114,7 +117,7 @@ pub fn colour(label: i64) -> [u8; 3] {
 
 /// A tick's label, without the rounding error of the steps that led to it.
 fn tick(value: &f64) -> String {
-    exact(format!("{value:.11e}").parse::<f64>().unwrap_or(*value) + 0.0)
+    exact(to_digits(*value, 12) + 0.0)
 }
 
 /// A chart with the margins, title and axis room that all pictures share.

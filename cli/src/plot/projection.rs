@@ -15,6 +15,8 @@ pub struct Projection {
     pub axes: [String; 2],
     /// The length of a horizontal unit in vertical units, if the two can be compared.
     pub aspect: Option<f64>,
+    /// On a map, the longitude of a full turn.
+    pub turn: Option<f64>,
 }
 
 impl Projection {
@@ -24,12 +26,13 @@ impl Projection {
             places: rows.clone().map(|row| [points.get(row, x), points.get(row, y)]).collect(),
             axes: [names[x].into(), names[y].into()],
             aspect: Some(1.0),
+            turn: None,
         };
         match names {
-            [] => Self { places: Vec::new(), axes: Default::default(), aspect: None },
+            [] => Self { places: Vec::new(), axes: Default::default(), aspect: None, turn: None },
             [name] => {
                 let places = rows.map(|row| [points.get(row, 0), row as f64]).collect();
-                Self { places, axes: [name.to_string(), "row".into()], aspect: None }
+                Self { places, axes: [name.to_string(), "row".into()], aspect: None, turn: None }
             }
             _ if is_spherical(metric) => {
                 pair(1, 0).into_map(if metric == Metric::Haversine { 360.0 } else { std::f64::consts::TAU })
@@ -54,7 +57,7 @@ impl Projection {
             self.places.iter_mut().for_each(|place| place[0] = eastward(place));
         }
         let middle = latitudes.0.midpoint(latitudes.1) / turn * std::f64::consts::TAU;
-        Self { aspect: Some(middle.cos().max(0.05)), ..self }
+        Self { aspect: Some(middle.cos().max(0.05)), turn: Some(turn), ..self }
     }
 }
 
@@ -89,6 +92,7 @@ fn principal_components(points: &Points, is_cosine: bool) -> Projection {
         places: (0..rows).into_par_iter().map_with(vec![0.0; columns], place).collect(),
         axes: ["first principal component".into(), "second principal component".into()],
         aspect: Some(1.0),
+        turn: None,
     }
 }
 

@@ -83,12 +83,14 @@ impl Picture for Scatter<'_> {
         let ranges = self.ranges((super::SIZE.0 - 136, super::SIZE.1 - 112));
         let mut chart =
             frame(canvas, &self.title).build_cartesian_2d(ranges[0].clone(), ranges[1].clone())?;
+        let wrapped =
+            |&x: &f64| tick(&self.projection.turn.filter(|turn| x > turn / 2.0).map_or(x, |turn| x - turn));
         chart
             .configure_mesh()
             .disable_mesh()
             .label_style((FONT, 15))
             .x_labels(8)
-            .x_label_formatter(&tick)
+            .x_label_formatter(&wrapped)
             .y_label_formatter(&tick)
             .x_desc(&self.projection.axes[0])
             .y_desc(&self.projection.axes[1])

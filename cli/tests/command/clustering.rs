@@ -16,10 +16,10 @@ fn rows_come_back_with_their_cluster_and_kind() {
 #[test]
 fn the_example_has_six_clusters_on_every_back_end() {
     let folder = Folder::with(EXAMPLE);
-    let right = folder.labels("in.csv --backend reference");
+    let right = folder.labels("in.csv --eps 0.45 --backend reference");
     assert_eq!(right.iter().max(), Some(&5));
     for options in ["", "--backend cpu --threads 1", "--backend cpu --threads 3 --verify", "--backend gpu"] {
-        assert_eq!(folder.labels(&format!("in.csv {options}")), right, "{options}");
+        assert_eq!(folder.labels(&format!("in.csv --eps 0.45 {options}")), right, "{options}");
     }
 }
 
@@ -169,5 +169,5 @@ fn an_existing_cluster_column_is_kept() {
     folder.run("cluster in.csv --columns x --eps 1 -o once.csv");
     let (rows, summary) = folder.run("cluster once.csv --columns x --eps 1");
     assert_eq!(rows, "x,Cluster,cluster_2,kind_2,cluster_3,kind_3\n1,007,-1,noise,-1,noise\n");
-    assert_has(&summary, "the new ones are cluster_3 and kind_3");
+    assert_has(&summary, "the new one is cluster_3");
 }

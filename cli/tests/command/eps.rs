@@ -9,7 +9,7 @@ fn each_rule_gives_its_value() {
     // k-dist is 3, 2, 3, 6 and k-dist′ is 2, 2, 2, 6.
     let folder = Folder::with("x\n0\n1\n3\n7\n");
     for (options, rule, eps) in [
-        ("--k 2", "empirical", 3.0 + 3.0 * 3f64.sqrt()),
+        ("--k 2 --rule empirical", "empirical", 3.0 + 3.0 * 3f64.sqrt()),
         ("--min-samples 3 --rule baseline", "baseline", 8.0),
         ("--k 2 --rule chebyshev", "chebyshev", 3.0 + 10.0 * 3f64.sqrt()),
         ("--k 2 --rule chebyshev --coverage 0.75", "chebyshev", 3.0 + 2.0 * 3f64.sqrt()),
@@ -31,7 +31,7 @@ fn the_printed_eps_repeats_the_run() {
     for columns in ["", "--lat y --lon x"] {
         let eps = folder.run(&format!("eps in.csv {columns}")).0;
         let (rows, summary) = folder.run(&format!("cluster in.csv {columns}"));
-        assert_has(&summary, &format!("{}, by the empirical rule with k = 4", eps.trim()));
+        assert_has(&summary, &format!("eps:      {}, by the ", eps.trim()));
         assert_eq!(folder.run(&format!("cluster in.csv {columns} --eps {eps}")).0, rows);
         let exact = |options: &str| {
             folder.json(&format!("cluster in.csv {columns} {options} -o out.npy"))["eps"].clone()
@@ -43,19 +43,34 @@ fn the_printed_eps_repeats_the_run() {
 #[test]
 fn eps_is_found_within_groups() {
     let folder = Folder::with("g,x\na,0\nb,0.5\na,2\nb,2.5\n");
-    assert_eq!(folder.run("eps in.csv --k 1 --group-by g").0, "2\n");
+    assert_eq!(folder.run("eps in.csv --k 1 --rule empirical --group-by g").0, "2\n");
     assert_has(&folder.fail("eps in.csv --k 2 --group-by g"), "the largest group has 2");
 }
 
 #[test]
 fn duplicates_are_explained() {
-    let summary = Folder::with(format!("x\n{}", "0\n1\n2\n".repeat(100))).run("cluster in.csv").1;
+    let summary =
+        Folder::with(format!("x\n{}", "0\n1\n2\n".repeat(100))).run("cluster in.csv --eps empirical").1;
     for part in ["eps:      0.5,", "3 clusters", "half the smallest positive distance"] {
         assert_has(&summary, part);
     }
     let summary = Folder::with(format!("x\n{}", "7\n".repeat(9))).run("cluster in.csv").1;
     assert_has(&summary, "1 cluster, 0 noise");
     assert!(summary.contains("identical") && !summary.contains("giant"), "{summary}");
+}
+
+#[test]
+fn auto_says_when_there_is_no_clear_structure() {
+    let lattice: String = (0..900).map(|at| format!("{},{}\n", at / 30, at % 30)).collect();
+    let folder = Folder::with(format!("x,y\n{lattice}"));
+    for command in ["eps in.csv", "cluster in.csv -o out.csv"] {
+        let found = folder.json(command);
+        assert_eq!((&found["rule"], &found["eps_source"]), (&"auto".into(), &"no-clear-structure".into()));
+        assert_eq!(found["notes"].as_array().unwrap().len(), 1);
+        assert_has(&folder.run(command).1, "note:     found no clear structure");
+    }
+    let found = Folder::with(EXAMPLE).json("cluster in.csv -o out.csv");
+    assert_eq!((&found["eps_source"], &found["clusters"]), (&"rule".into(), &6.into()));
 }
 
 #[test]
@@ -92,7 +107,7 @@ fn clusters_have_their_own_colours_and_noise_is_grey() {
         folder.run(&format!("cluster in.csv --eps 0.45 --min-samples {min_samples} --plot p.png"));
         let colours = colours(&folder.bytes("p.png"));
         let spread = |colour: &[u8; 3]| colour.iter().max().unwrap() - colour.iter().min().unwrap();
-        assert!(colours.contains(&[185; 3]) && colours.contains(&[28, 118, 200]), "{colours:?}");
+        assert!(colours.contains(&[185; 3]) && colours.contains(&[29, 118, 201]), "{colours:?}");
         assert!(colours.iter().filter(|colour| spread(colour) > 150).count() >= 6, "{colours:?}");
     }
 }
@@ -100,7 +115,7 @@ fn clusters_have_their_own_colours_and_noise_is_grey() {
 #[test]
 fn svg_marks_eps_keeps_text_as_text_and_stays_small() {
     let folder = Folder::with(POINTS.replace("x,", "<b>&,"));
-    folder.run("eps in.csv --k 1 --plot curves.svg");
+    folder.run("eps in.csv --k 1 --rule empirical --plot curves.svg");
     for part in ["1-dist\n", "1-dist′", "eps = 2.55 (empirical)"] {
         assert_has(&folder.text("curves.svg"), part);
     }

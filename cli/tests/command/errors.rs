@@ -46,7 +46,7 @@ fn bad_options_are_refused_before_the_input_is_opened() {
         ("--coverage 0.5", "only to the chebyshev rule"),
         ("--eps chebyshev --coverage 1", "coverage must be above 0 and below 1"),
         ("--weights w", "cannot be found automatically with --weights"),
-        ("--metric haversine --eps 50", "--eps 50m"),
+        ("--metric haversine --eps 50", "such as 50m or 50km"),
         ("--lat a --lon b --metric cosine", "imply haversine"),
         ("--lat a --lon b --scale standard", "--scale cannot be used with haversine"),
         ("--scale 1,x", "standard, minmax"),
@@ -58,6 +58,7 @@ fn bad_options_are_refused_before_the_input_is_opened() {
         ("-o a.csv --summary s.geojson", "add --lat and --lon"),
         ("-o a.csv --summary s.txt", ".csv, .json or .geojson"),
         ("-o a.csv --plot p.jpg", ".png or .svg"),
+        ("--eps 1 --weights w --dbcv", "not defined for weighted points"),
         ("-o a.csv", "cannot read missing.csv"),
     ] {
         assert_refused("", &format!("missing.csv {options}"), cause);
@@ -92,4 +93,12 @@ fn a_file_that_is_not_what_it_claims_is_refused() {
     }
     assert_refused(b"PK\x03\x04\0\0", "in.csv", "neither a text table nor in a known binary format");
     assert_refused(b"\x1f\x8b\x08\0\0", "in.csv", "gzip");
+}
+
+#[test]
+fn a_message_stays_one_short_line_whatever_the_file_holds() {
+    assert_refused("x,\"a\nb\u{1b}\"\n1,2\n3,4\n5,\n", "in.csv", "column 'a b ' is missing");
+    let message = Folder::with(format!("{POINTS}1,{}\n", "é".repeat(9000))).fail("cluster in.csv");
+    assert!(message.len() < 1000 && message.ends_with("é\" is not a number\n"), "{message}");
+    assert_refused("a,a,b\n1,2,3\n", "in.csv --columns b -o out.parquet", "'a' is repeated");
 }

@@ -1,10 +1,12 @@
-//! Drives the real binary. `../test_readback.py` covers the binary formats with their own libraries.
+//! Drives the real binary. The Python tests beside this folder cover the binary formats and the docs.
 
 mod clustering;
 mod eps;
 mod errors;
+mod hdbscan;
 mod manners;
 mod summaries;
+mod sweep;
 mod text;
 
 use std::path::PathBuf;

@@ -30,7 +30,13 @@ fn json_keeps_out_of_the_rows() {
 #[test]
 fn a_closed_pipe_is_quiet_and_the_other_files_are_still_written() {
     let folder = Folder::with(EXAMPLE);
-    for line in ["cluster in.csv --summary s.csv", "eps in.csv", "devices", "completions bash"] {
+    for line in [
+        "cluster in.csv --eps 0.45 --summary s.csv",
+        "eps in.csv",
+        "sweep in.csv",
+        "devices",
+        "completions bash",
+    ] {
         let (_, writer) = std::io::pipe().unwrap();
         let output = folder.command(line).stdout(writer).output().unwrap();
         assert!(output.status.success(), "{line}");
@@ -52,23 +58,35 @@ fn help_has_examples_and_completions_know_the_options() {
 #[cfg(unix)]
 mod unix {
     use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::os::unix::process::CommandExt;
     use std::process::{Command, Stdio};
 
     use crate::{EXAMPLE, Folder, POINTS, assert_has};
 
     #[test]
     fn a_signal_leaves_the_old_file_whole_and_nothing_else() {
-        let folder = Folder::with("old");
-        // The command opens its output, then waits for input.
-        let mut child = folder.command("cluster - -o in.csv").stdin(Stdio::piped()).spawn().unwrap();
-        while folder.names().len() < 2 {
-            assert!(child.try_wait().unwrap().is_none());
-            std::thread::yield_now();
+        for signal in ["INT", "TERM"] {
+            let folder = Folder::with("old");
+            // The command opens its output, then waits for input.
+            let mut command = folder.command("cluster - -o in.csv");
+            // SAFETY: `signal` may be called between fork and exec. A background job would ignore SIGINT.
+            unsafe {
+                command.pre_exec(|| {
+                    libc::signal(libc::SIGINT, libc::SIG_DFL);
+                    Ok(())
+                })
+            };
+            let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+            while folder.names().len() < 2 {
+                assert!(child.try_wait().unwrap().is_none());
+                std::thread::yield_now();
+            }
+            let _open = child.stdin.take();
+            let kill = format!("kill -{signal} {}", child.id());
+            assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+            assert_eq!(child.wait().unwrap().code(), Some(130));
+            assert_eq!((folder.names(), folder.text("in.csv")), (vec!["in.csv".into()], "old".into()));
         }
-        let _open = child.stdin.take();
-        assert!(Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap().success());
-        assert!(!child.wait().unwrap().success());
-        assert_eq!((folder.names(), folder.text("in.csv")), (vec!["in.csv".into()], "old".into()));
     }
 
     #[test]
@@ -77,7 +95,7 @@ mod unix {
         folder.write("out.csv", "old");
         folder.write("s.csv", "old");
         // A limit on file size fails a write as a full disk does.
-        let script = "trap '' XFSZ; ulimit -f 8; exec \"$0\" cluster in.csv -o out.csv --summary s.csv";
+        let script = "ulimit -f 8; exec \"$0\" cluster in.csv -o out.csv --summary s.csv";
         let mut shell = Command::new("sh");
         let output = shell
             .args(["-c", script, env!("CARGO_BIN_EXE_corescan")])
@@ -88,6 +106,24 @@ mod unix {
         assert_has(&String::from_utf8_lossy(&output.stderr), "cannot write out.csv");
         assert_eq!(folder.names(), ["in.csv", "out.csv", "s.csv"]);
         assert_eq!([folder.text("out.csv"), folder.text("s.csv")], ["old"; 2]);
+    }
+
+    #[test]
+    fn the_input_is_not_overwritten_under_any_name() {
+        let folder = Folder::with(POINTS);
+        symlink("in.csv", folder.path("soft.csv")).unwrap();
+        std::fs::hard_link(folder.path("in.csv"), folder.path("hard.csv")).unwrap();
+        for outputs in ["-o soft.csv", "-o hard.csv", "--summary in.csv"] {
+            assert_has(&folder.fail(&format!("cluster in.csv {outputs}")), "it is the input");
+        }
+        let input = || std::fs::File::options().read(true).append(true).open(folder.path("in.csv")).unwrap();
+        for command in [
+            folder.command("cluster - -o in.csv").stdin(input()),
+            folder.command("cluster in.csv").stdout(input()),
+        ] {
+            assert_has(&String::from_utf8_lossy(&command.output().unwrap().stderr), "it is the input");
+        }
+        assert_eq!(folder.text("in.csv"), POINTS);
     }
 
     #[test]

@@ -97,8 +97,10 @@ fn no_row_or_column_is_lost_in_silence() {
     ] {
         assert_has(&Folder::with(input).fail("cluster in.csv --eps 1"), cause);
     }
-    let summary = Folder::with("name,x\na,1\nb,2\nTotal,3\n").run("cluster in.csv --eps 1").1;
-    assert_has(&summary, "row 2 (line 4) looks like a total");
+    let folder = Folder::with("name,x\na,1\nb,2\nTotal,3\n");
+    assert_has(&folder.fail("cluster in.csv --eps 1"), "row 2 (line 4) is the total of the rows above it");
+    assert_eq!(folder.labels("in.csv --eps 1 --min-samples 2 --skip-invalid"), [0, 0, -2]);
+    assert_eq!(Folder::with("name,x\na,1\nb,2\nTotal,2\n").labels("in.csv --eps 1 --min-samples 2"), [0; 3]);
     assert_has(
         &Folder::with("name,x\na,1\n").run("cluster in.csv --eps 1").1,
         "left out as not numeric: name",

@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 
 use super::number::{is_missing, is_number, is_number_like};
-use super::split::{SPACES, Splitter, line_of};
+use super::split::{Endless, SPACES, Splitter, line_end, line_of};
 use crate::args::TextArgs;
 
 /// In order of preference. A comma comes after those that leave it free to be a decimal mark.
@@ -31,13 +31,17 @@ struct Line {
     is_comment: bool,
 }
 
-fn sample(text: &[u8], start: usize, delimiter: u8) -> Vec<Line> {
+fn sample(text: &[u8], start: usize, delimiter: u8) -> Result<Vec<Line>> {
     let (mut splitter, mut lines, mut at) = (Splitter::new(delimiter), Vec::new(), start);
     let mut plain = 0;
     while plain < SAMPLE_LINES && (plain < 20 || at - start < SAMPLE_BYTES) {
-        // A stray quote may be an artefact of the wrong delimiter, or part of a title.
-        let span = splitter.next_row(text, at).unwrap_or_else(|at| Some(at..line_end(text, at)));
-        let Some(span) = span else { break };
+        let span = match splitter.next_row(text, at) {
+            Ok(None) => break,
+            Ok(Some(span)) => span,
+            // A stray quote may be an artefact of the wrong delimiter, or part of a title.
+            Err(Endless::OpenQuote(at)) => at..line_end(text, at),
+            Err(too_long) => return Err(too_long.explain(text)),
+        };
         let line = &text[span.clone()];
         // NumPy writes a header as "# x y". A "#" can also be a column's name, or start a row's first cell.
         let words = line.strip_prefix(b"# ");
@@ -48,11 +52,7 @@ fn sample(text: &[u8], start: usize, delimiter: u8) -> Vec<Line> {
         (at, plain) = (span.end, plain + usize::from(!is_comment));
         lines.push(Line { span, cells, is_comment });
     }
-    lines
-}
-
-fn line_end(text: &[u8], at: usize) -> usize {
-    memchr::memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |length| at + length)
+    Ok(lines)
 }
 
 /// The most common number of cells in a line; of those that tie, the latest.
@@ -69,8 +69,7 @@ fn fit(lines: &[Line], delimiter: u8) -> Option<(bool, usize, usize)> {
     let cells = || agreeing().flat_map(|line| &line.cells);
     let is_cut_short = |cell: &Vec<u8>| cell.ends_with(b",") || cell.ends_with(b";");
     if width < 2
-        || delimiter == SPACES
-            && cells().filter(|cell| is_cut_short(cell)).count() >= agreeing().count() / 2 + 1
+        || delimiter == SPACES && cells().filter(|cell| is_cut_short(cell)).count() > agreeing().count() / 2
     {
         return None;
     }
@@ -89,7 +88,7 @@ impl Layout {
         let fallback = if args.decimal == Some(b',') { b';' } else { b',' };
         let delimiter = args.delimiter.unwrap_or_else(|| {
             let fits = DELIMITERS.iter().rev().filter_map(|&delimiter| {
-                let lines = sample(text, start, delimiter);
+                let lines = sample(text, start, delimiter).ok()?;
                 let has_quotes = || lines.iter().any(|line| text[line.span.clone()].contains(&b'"'));
                 // Unquoted commas cannot be both the delimiter and the decimal mark.
                 (delimiter != b',' || fallback == b',' || has_quotes())
@@ -97,7 +96,7 @@ impl Layout {
             });
             fits.max_by_key(|&(fit, _)| fit).map_or(fallback, |(_, delimiter)| delimiter)
         });
-        let lines = sample(text, start, delimiter);
+        let lines = sample(text, start, delimiter)?;
         let (first, is_header) = match (args.header, args.no_header) {
             (true, _) if args.skip_lines.is_some() => (0, true),
             (true, _) => find_start(text, &lines, true).map(|(first, _)| (first, true))?,

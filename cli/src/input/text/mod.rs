@@ -2,12 +2,14 @@
 
 mod layout;
 mod number;
+pub mod packed;
 mod split;
 mod typed;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use bytes::Bytes;
 use corescan::Points;
+use ndarray::{Array2, ArrayView1};
 
 use self::layout::Layout;
 pub use self::number::is_missing;
@@ -30,12 +32,13 @@ pub struct TextTable {
     starts: Vec<usize>,
     columns: Vec<Column>,
     notations: Vec<Notation>,
+    skips_invalid: bool,
     pub has_bom: bool,
     pub notes: Vec<String>,
 }
 
 impl TextTable {
-    pub fn new(bytes: Bytes, args: &TextArgs, keeps_empty_rows: bool) -> Result<Self> {
+    pub fn new(bytes: Bytes, args: &TextArgs, skips_invalid: bool) -> Result<Self> {
         let marked = encoding_rs::Encoding::for_bom(&bytes);
         let text = match marked {
             Some((encoding, length)) if encoding == encoding_rs::UTF_8 => bytes.slice(length..),
@@ -49,14 +52,23 @@ impl TextTable {
         let layout = Layout::detect(&text, args)?;
         let parts = split::parts(&text, layout.body, layout.delimiter)?;
         let (starts, columns, notations, notes) = Default::default();
-        let mut table =
-            Self { text, layout, parts, starts, columns, notations, has_bom: marked.is_some(), notes };
+        let mut table = Self {
+            text,
+            layout,
+            parts,
+            starts,
+            columns,
+            notations,
+            skips_invalid,
+            has_bom: marked.is_some(),
+            notes,
+        };
         if table.layout.title_lines > 0 {
             table
                 .notes
                 .push(format!("left out {} above the table", counted(table.layout.title_lines, "line")));
         }
-        if !keeps_empty_rows {
+        if !skips_invalid {
             table.trim_empty_rows();
         }
         table.starts = starts_of(table.parts.iter().map(Part::len));
@@ -66,6 +78,11 @@ impl TextTable {
 
     pub fn delimiter(&self) -> u8 {
         self.layout.delimiter
+    }
+
+    /// A comma if any column of numbers has decimal commas.
+    pub fn decimal_mark(&self) -> u8 {
+        if self.notations.iter().any(|notation| notation.decimal == b',') { b',' } else { b'.' }
     }
 
     pub fn line_end(&self) -> &'static [u8] {
@@ -119,6 +136,11 @@ impl TextTable {
         };
         self.columns = names.into_iter().map(|name| Column { name, is_numeric: true }).collect();
         let (width, rows) = (self.columns.len(), self.rows());
+        ensure!(
+            width <= corescan::MAX_COLUMNS,
+            "it has more than the limit of {}",
+            counted(corescan::MAX_COLUMNS, "column")
+        );
         let step = (rows / (SAMPLE_CELLS / width.max(1)).max(20)).max(1);
         let mut sample = Vec::new();
         for row in (0..rows).step_by(step) {
@@ -147,15 +169,6 @@ impl TextTable {
             is_stated: decimal.is_some(),
         };
         self.notations = marks.into_iter().map(notation).collect();
-        if let Some(last) = rows.checked_sub(1) {
-            let words = splitter.owned_cells(&self.text[self.span(last)]).concat().to_ascii_lowercase();
-            if [&b"total"[..], b"grand total", b"subtotal"]
-                .iter()
-                .any(|word| words.trim_ascii().starts_with(word))
-            {
-                self.notes.push(format!("{} looks like a total, and is taken as a point", self.locate(last)));
-            }
-        }
         if self.layout.header.is_none() && rows > 0 {
             self.notes.push("found no header, so the columns are named from x0".into());
         }
@@ -192,6 +205,19 @@ impl TextTable {
         Ok(())
     }
 
+    /// Whether the last row is called a total, and is one in some column of `values`.
+    fn ends_with_total(&self, values: &Array2<f64>) -> bool {
+        let Some(last) = self.rows().checked_sub(1).filter(|&last| last > 1) else { return false };
+        let line = self.text[self.span(last)].to_ascii_lowercase();
+        let is_sum = |column: ArrayView1<f64>| {
+            let sum: f64 = column.iter().take(last).filter(|value| value.is_finite()).sum();
+            // The cells may be rounded, and the total not.
+            (column[last] - sum).abs() < 1e-3 * sum.abs()
+        };
+        ["total", "sum"].iter().any(|word| memchr::memmem::find(&line, word.as_bytes()).is_some())
+            && values.columns().into_iter().any(is_sum)
+    }
+
     fn ragged(&self, row: usize, found: usize) -> anyhow::Error {
         let (first, width) = (line_of(&self.text, self.layout.first_line.start), self.columns.len());
         let line = line_of(&self.text, self.span(row).start);
@@ -225,7 +251,7 @@ impl Table for TextTable {
         for (slot, &column) in columns.iter().enumerate() {
             slots[column] = Some((slot, self.notations[column]));
         }
-        let values = fill_parts(&self.starts, columns.len(), |part, out: &mut [f64]| {
+        let mut values = fill_parts(&self.starts, columns.len(), |part, out: &mut [f64]| {
             self.scan(part, |row, column, cell| {
                 if let Some((slot, notation)) = slots[column] {
                     out[row * columns.len() + slot] = notation.parse(cell)?;
@@ -233,6 +259,15 @@ impl Table for TextTable {
                 Ok(())
             })
         })?;
+        if self.ends_with_total(&values) {
+            let last = self.rows() - 1;
+            ensure!(
+                self.skips_invalid,
+                "{} is the total of the rows above it; remove it, or add --skip-invalid to leave it unclustered",
+                self.locate(last)
+            );
+            values.row_mut(last).fill(f64::NAN);
+        }
         Ok(values.into())
     }
 

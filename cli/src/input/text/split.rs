@@ -1,10 +1,11 @@
 //! Cutting text into rows and cells.
 //!
-//! A line with no quote is one row, and its cells lie between its delimiters. csv-core parses the rest.
+//! A line with no quote is one row, and its cells lie between its delimiters. csv-core parses the cells that
+//! have quotes inside them.
 
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use csv_core::{ReadFieldResult, ReaderBuilder};
 use memchr::{memchr, memchr2, memchr3};
 use rayon::prelude::*;
@@ -13,6 +14,29 @@ use rayon::prelude::*;
 pub const SPACES: u8 = b' ';
 /// About this many bytes make a part.
 const PART_BYTES: usize = 4 << 20;
+/// The longest row: 64 bytes for each of the most columns that a point can have.
+const MAX_ROW_BYTES: usize = 64 << 20;
+
+/// Why the row that starts at this byte has no end.
+#[derive(Clone, Copy)]
+pub enum Endless {
+    OpenQuote(usize),
+    TooLong(usize),
+}
+
+impl Endless {
+    pub fn explain(self, text: &[u8]) -> anyhow::Error {
+        match self {
+            Self::OpenQuote(at) => anyhow!(
+                "line {} opens a quote that is not closed; put the cell in quotes and double those inside it",
+                line_of(text, at)
+            ),
+            Self::TooLong(at) => {
+                anyhow!("line {} is longer than the limit of {} MiB", line_of(text, at), MAX_ROW_BYTES >> 20)
+            }
+        }
+    }
+}
 
 pub struct Splitter {
     delimiter: u8,
@@ -34,7 +58,7 @@ impl Splitter {
             count += 1;
         };
         if may_have_quotes && memchr(b'"', row).is_some() {
-            self.parse_quoted(row, &mut |_, text| cell(text));
+            self.parse_quoted(row, |_, text| cell(text));
         } else if self.delimiter == SPACES {
             row.split(u8::is_ascii_whitespace).filter(|text| !text.is_empty()).for_each(cell);
         } else {
@@ -48,65 +72,93 @@ impl Splitter {
         count
     }
 
+    /// The cells of a row, up to one more than the limit on columns.
     pub fn owned_cells(&mut self, row: &[u8]) -> Vec<Vec<u8>> {
         let mut cells = Vec::new();
-        self.cells(row, true, |_, cell| cells.push(cell.to_vec()));
+        self.cells(row, true, |column, cell| {
+            cells.extend((column <= corescan::MAX_COLUMNS).then(|| cell.to_vec()))
+        });
         cells
     }
 
     /// Visits each cell of the row that opens `text`, as typed and unquoted. Returns the row's length.
-    fn parse_quoted(&mut self, text: &[u8], visit: &mut dyn FnMut(&[u8], &[u8])) -> usize {
-        self.quoted.reset();
-        let (mut start, mut at, mut filled) = (0, 0, 0);
+    #[inline]
+    fn parse_quoted(&mut self, text: &[u8], mut visit: impl FnMut(&[u8], &[u8])) -> usize {
+        let delimiter = self.delimiter;
+        let is_padding = |byte: u8| byte == b' ' || byte == b'\t' && delimiter == SPACES;
+        let is_delimiter = |byte: u8| byte == delimiter || byte == b'\t' && delimiter == SPACES;
+        let is_end = |byte: u8| is_delimiter(byte) || byte == b'\n' || byte == b'\r';
+        let mut start = 0;
         loop {
-            if at == start {
-                // Spaces between a delimiter and a quote do not stop the quote from opening the cell.
-                let is_padding = |&&byte: &&u8| byte == b' ' || byte == b'\t' && self.delimiter == SPACES;
-                let padding = text[at..].iter().take_while(is_padding).count();
-                match text.get(at + padding) {
-                    None | Some(b'\r' | b'\n') if self.delimiter == SPACES => return at + padding,
-                    next if next == Some(&b'"') || self.delimiter == SPACES => {
-                        (start, at) = (at + padding, at + padding)
-                    }
-                    _ => {}
+            // Spaces between a delimiter and a quote do not stop the quote from opening the cell.
+            let first = start + text[start..].iter().take_while(|&&byte| is_padding(byte)).count();
+            let end = match text.get(first) {
+                None | Some(b'\r' | b'\n') if delimiter == SPACES => return first,
+                Some(b'"') => {
+                    let closing = text[first + 1..].iter().position(|&byte| byte == b'"');
+                    let end = closing.map(|length| first + length + 2);
+                    let (end, cell) = match end.filter(|&end| text.get(end).is_none_or(|&byte| is_end(byte)))
+                    {
+                        Some(end) => (end, &text[first + 1..end - 1]),
+                        None => self.unquote(text, first),
+                    };
+                    visit(&text[first..end], cell);
+                    end
                 }
+                _ => {
+                    let end = first + text[first..].iter().take_while(|&&byte| !is_end(byte)).count();
+                    let cell = &text[if delimiter == SPACES { first } else { start }..end];
+                    visit(cell, cell);
+                    end
+                }
+            };
+            if !text.get(end).is_some_and(|&byte| is_delimiter(byte)) {
+                return end;
             }
+            start = end + 1;
+        }
+    }
+
+    /// The end and the contents of the cell that a quote opens at `at`.
+    fn unquote(&mut self, text: &[u8], mut at: usize) -> (usize, &[u8]) {
+        self.quoted.reset();
+        let mut filled = 0;
+        loop {
             let (result, read, written) = self.quoted.read_field(&text[at..], &mut self.unquoted[filled..]);
             (at, filled) = (at + read, filled + written);
             match result {
                 ReadFieldResult::InputEmpty => {}
                 ReadFieldResult::OutputFull => self.unquoted.resize(2 * filled + 256, 0),
-                ReadFieldResult::End => return at,
-                ReadFieldResult::Field { record_end } => {
-                    // What was last read is the delimiter or line end, unless the text has run out.
-                    let end = at - usize::from(read > 0);
-                    visit(&text[start..end], &self.unquoted[..filled]);
-                    if record_end {
-                        return end;
-                    }
-                    (start, filled) = (at, 0);
-                }
+                // What was last read is the delimiter or line end, unless the text has run out.
+                _ => return (at - usize::from(read > 0), &self.unquoted[..filled]),
             }
         }
     }
 
     /// The next row at or after `at`, without its line end. Blank lines are passed over.
     ///
-    /// A stray quote would swallow the rows after it, so the error is the place of one that does not close.
+    /// A stray quote would swallow the rows after it, so one that does not close is an error.
     #[inline]
-    pub fn next_row(&mut self, text: &[u8], mut at: usize) -> Result<Option<Range<usize>>, usize> {
+    pub fn next_row(&mut self, text: &[u8], mut at: usize) -> Result<Option<Range<usize>>, Endless> {
         while at < text.len() {
-            let rest = &text[at..];
+            let rest = within_reach(text, at);
             let mut length = memchr3(b'\n', b'\r', b'"', rest).unwrap_or(rest.len());
             if rest.get(length) == Some(&b'"') {
                 let mut is_closed = true;
-                length = self.parse_quoted(rest, &mut |typed, cell| {
-                    let typed = typed.trim_ascii_end();
-                    is_closed &= !typed.starts_with(b"\"")
-                        || memchr2(b'\n', b'\r', cell).is_none() && typed[1..].contains(&b'"')
-                        || is_well_quoted(typed);
+                length = self.parse_quoted(rest, |typed, cell| {
+                    // A cell that simply lies between two quotes is not in doubt.
+                    let is_simple =
+                        typed.len() == cell.len() + 2 && typed.ends_with(b"\"") && !cell.ends_with(b"\"");
+                    if typed.starts_with(b"\"") && !is_simple {
+                        let typed = typed.trim_ascii_end();
+                        is_closed &= memchr2(b'\n', b'\r', cell).is_none() && typed[1..].contains(&b'"')
+                            || is_well_quoted(typed);
+                    }
                 });
-                is_closed.then_some(()).ok_or(at)?;
+                is_closed.then_some(()).ok_or(Endless::OpenQuote(at))?;
+            }
+            if length > MAX_ROW_BYTES {
+                return Err(Endless::TooLong(at));
             }
             let is_padding =
                 |&byte: &u8| byte == b' ' || byte == 0x1a || byte == b'\t' && self.delimiter != byte;
@@ -117,6 +169,17 @@ impl Splitter {
         }
         Ok(None)
     }
+}
+
+/// The text from `at` on, as far as shows whether its row is too long.
+fn within_reach(text: &[u8], at: usize) -> &[u8] {
+    &text[at..text.len().min(at + MAX_ROW_BYTES + 1)]
+}
+
+/// The end of the line that holds a byte, or a place past the longest row.
+pub fn line_end(text: &[u8], at: usize) -> usize {
+    let rest = within_reach(text, at);
+    at + memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())
 }
 
 /// Whether a cell ends with its closing quote, and doubles every quote inside.
@@ -167,13 +230,12 @@ impl Part {
     }
 
     /// The rows that start in `range`, which itself starts between rows.
-    fn read(text: &[u8], range: Range<usize>, delimiter: u8) -> Result<Self, usize> {
+    fn read(text: &[u8], range: Range<usize>, delimiter: u8) -> Result<Self, Endless> {
         let has_quotes = memchr(b'"', &text[range.clone()]).is_some();
         let (mut splitter, mut spans, mut at) = (Splitter::new(delimiter), Vec::new(), range.start);
         while at < range.end {
             let Some(row) = splitter.next_row(text, at)?.filter(|row| row.start < range.end) else { break };
-            let end = u32::try_from(row.end - range.start).map_err(|_| row.start)?;
-            spans.push([(row.start - range.start) as u32, end]);
+            spans.push([row.start, row.end].map(|at| (at - range.start) as u32));
             at = row.end + if text[row.end..].starts_with(b"\r\n") { 2 } else { 1 };
         }
         Ok(Self { start: range.start, spans, has_quotes })
@@ -182,22 +244,17 @@ impl Part {
 
 /// Finds every row from `start` on, in parallel.
 pub fn parts(text: &[u8], start: usize, delimiter: u8) -> Result<Vec<Part>> {
-    let line_end = |at: usize| memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |length| at + length);
-    let inner = (start..text.len()).step_by(PART_BYTES).skip(1).map(line_end);
-    let cuts: Vec<usize> = [start].into_iter().chain(inner).chain([text.len()]).collect();
+    let mut cuts = vec![start];
+    while let Some(&last) = cuts.last().filter(|&&last| last < text.len() || cuts.len() == 1) {
+        cuts.push(line_end(text, text.len().min(last + PART_BYTES)));
+    }
     let guesses: Vec<_> =
         cuts.par_windows(2).map(|cut| Part::read(text, cut[0]..cut[1], delimiter)).collect();
     let (mut parts, mut end) = (Vec::new(), start);
     for (guess, cut) in guesses.into_iter().zip(cuts.windows(2)) {
         // A cut that fell inside a quoted cell shows up as a row running past it.
         let part = if end <= cut[0] { guess } else { Part::read(text, end..cut[1].max(end), delimiter) };
-        match part {
-            Ok(part) => end = parts.push_mut(part).end(),
-            Err(at) => bail!(
-                "line {} opens a quote that is not closed; put the cell in quotes and double those inside it",
-                line_of(text, at)
-            ),
-        }
+        end = parts.push_mut(part.map_err(|endless| endless.explain(text))?).end();
     }
     Ok(parts)
 }

@@ -1,6 +1,5 @@
 //! A text table as typed arrays. A column becomes numbers only if that loses nothing that was typed.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -17,18 +16,33 @@ const INTEGER: u8 = 1;
 const FLOAT: u8 = 2;
 const STRING: u8 = 4;
 
+/// Whether a number has only digits before any point, and no zero in front.
+fn is_plain_whole(digits: &[u8]) -> bool {
+    matches!(digits, [b'0'] | [b'1'..=b'9', ..]) && digits.iter().all(u8::is_ascii_digit)
+}
+
+/// The value of a cell that is the one spelling of an i64.
 fn integer(cell: &[u8]) -> Option<i64> {
-    let value = str::from_utf8(cell).ok()?.parse().ok()?;
-    (itoa::Buffer::new().format(value).as_bytes() == cell).then_some(value)
+    let digits = cell.strip_prefix(b"-").unwrap_or(cell);
+    (is_plain_whole(digits) && digits.len() <= 19 && cell != b"-0").then_some(())?;
+    let size = digits.iter().fold(0, |size, digit| 10 * size + u64::from(digit - b'0'));
+    if digits.len() < cell.len() { 0i64.checked_sub_unsigned(size) } else { size.try_into().ok() }
 }
 
 /// Whether a cell is the shortest spelling of an f64.
-fn is_float(cell: &[u8], scratch: &mut String) -> bool {
+fn is_float(cell: &[u8]) -> bool {
+    // Up to 15 digits come back from an f64 as they went in, so only zeros at the ends could be lost.
+    let digits = cell.strip_prefix(b"-").unwrap_or(cell);
+    if let Some(point) = digits.iter().position(|&byte| byte == b'.').filter(|_| digits.len() <= 16)
+        && let (whole, [_, fraction @ ..]) = digits.split_at(point)
+        && fraction.iter().all(u8::is_ascii_digit)
+    {
+        return is_plain_whole(whole) && matches!(fraction, [b'0'] | [.., b'1'..=b'9']);
+    }
     let Ok(value) = fast_float2::parse::<f64, _>(cell) else { return false };
-    scratch.clear();
-    write!(scratch, "{value}").expect("a string takes any text");
-    if cell.strip_suffix(b".0").unwrap_or(cell) == scratch.as_bytes() {
-        return true;
+    let is_shortest = |cell: &[u8]| cell.strip_suffix(b".0").unwrap_or(cell) == value.to_string().as_bytes();
+    if !cell.contains(&b'e') {
+        return zmij::Buffer::new().format(value).as_bytes() == cell || is_shortest(cell);
     }
     // Exponents have no one spelling, so they count if they are as Python writes them: 1e-05, 1.5e+20.
     let shortest = format!("{value:e}");
@@ -49,19 +63,18 @@ impl TextTable {
         let mut is_number = vec![false; width];
         numeric.iter().for_each(|&column| is_number[column] = true);
         let fitting = |part| {
-            let (mut fits, mut scratch) = (vec![INTEGER | FLOAT | STRING; width], String::new());
+            let mut fits = vec![INTEGER | FLOAT | STRING; width];
             self.scan(part, |_, column, cell| {
                 let fit = &mut fits[column];
                 if cell.is_empty() {
-                } else if *fit & INTEGER != 0
-                    && integer(cell).is_some_and(|value| value.unsigned_abs() <= 1 << 53)
-                {
-                } else if *fit & INTEGER != 0 && integer(cell).is_some() {
-                    *fit &= !FLOAT;
-                } else if is_number[column] || *fit & FLOAT != 0 && is_float(cell, &mut scratch) {
+                    return Ok(());
+                }
+                if let Some(value) = (*fit & INTEGER != 0).then(|| integer(cell)).flatten() {
+                    *fit &= if value.unsigned_abs() <= 1 << 53 { !0 } else { !FLOAT };
+                } else if is_number[column] || *fit & FLOAT != 0 && is_float(cell) {
                     *fit &= !INTEGER;
                 } else {
-                    *fit &= if str::from_utf8(cell).is_ok() { STRING } else { 0 };
+                    *fit &= if cell.is_ascii() || str::from_utf8(cell).is_ok() { STRING } else { 0 };
                 }
                 Ok(())
             })?;
@@ -83,10 +96,11 @@ impl TextTable {
     }
 
     fn arrays(&self, part: usize, schema: &Schema) -> Result<Vec<ArrayRef>> {
+        let rows = self.parts[part].len();
         let builder = |field: &Arc<Field>| match field.data_type() {
-            DataType::Int64 => Builder::Integer(Int64Builder::new()),
-            DataType::Float64 => Builder::Float(Float64Builder::new()),
-            _ => Builder::Bytes(BinaryBuilder::new()),
+            DataType::Int64 => Builder::Integer(Int64Builder::with_capacity(rows)),
+            DataType::Float64 => Builder::Float(Float64Builder::with_capacity(rows)),
+            _ => Builder::Bytes(BinaryBuilder::with_capacity(rows, 8 * rows)),
         };
         let mut builders: Vec<Builder> = schema.fields().iter().map(builder).collect();
         self.scan(part, |_, column, cell| {
