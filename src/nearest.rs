@@ -110,14 +110,44 @@ impl Neighbourhoods {
         Ok(())
     }
 
+    /// Decides a row whose k nearest are known, with no other tied. Only their order is in doubt, and
+    /// if `is_last_furthest` not that of the last.
+    #[inline]
+    pub fn settle_known(
+        &self,
+        space: &Space,
+        row: usize,
+        nearest: &[u32],
+        is_last_furthest: bool,
+        exact: &mut Vec<Neighbour>,
+    ) -> Result<()> {
+        exact.clear();
+        let skipped = if is_last_furthest && self.listed == 1 { self.k - 1 } else { 0 };
+        exact.extend(nearest[..skipped].iter().map(|&row| Neighbour { distance: 0.0, row }));
+        space.sums(row, &nearest[skipped..], |row, sum| exact.push(Neighbour { distance: sum, row }));
+        let (mut is_sorted, mut last) = (true, -1.0);
+        for other in &mut exact[skipped..] {
+            other.distance = space.reported_distance(row, other.row as usize, other.distance)?;
+            is_sorted &= std::mem::replace(&mut last, other.distance) < other.distance;
+        }
+        if !is_sorted {
+            exact.sort_unstable_by_key(|other| (other.distance.to_bits(), other.row));
+        }
+        self.record(row, exact);
+        Ok(())
+    }
+
     /// Takes the other rows within a row's k-dist, in order.
+    #[inline]
     pub fn record(&self, row: usize, covered: &[Neighbour]) {
         let kth = covered[self.k - 1];
-        for (slot, other) in (row * self.listed..).zip(covered[..self.listed - 1].iter().chain([&kth])) {
-            self.distances[slot].store(other.distance.to_bits(), Relaxed);
-            if let Some(slot) = self.rows.get(slot) {
-                slot.store(other.row, Relaxed);
-            }
+        let slots = row * self.listed..(row + 1) * self.listed;
+        let listed = |at: usize| if at + 1 == self.listed { kth } else { covered[at] };
+        for (at, slot) in self.distances[slots.clone()].iter().enumerate() {
+            slot.store(listed(at).distance.to_bits(), Relaxed);
+        }
+        for (at, slot) in self.rows.get(slots).unwrap_or_default().iter().enumerate() {
+            slot.store(listed(at).row, Relaxed);
         }
         if !self.least_cover.is_empty() {
             let cover = !kth.distance.to_bits();

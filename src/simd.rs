@@ -69,6 +69,10 @@ pub(crate) trait Lane: SimdFloatElement + Pod + PartialOrd + Into<f64> + Send + 
         values[0]
     }
 
+    /// Holds a number in a lane's bits. Only moves and selects leave it whole.
+    fn tag(number: u32) -> Self;
+    fn untag(self) -> u32;
+
     /// Rounds down.
     fn at_most(value: f64) -> Self;
     /// Rounds up, but stays finite.
@@ -86,8 +90,13 @@ impl Lane for f32 {
         value as f32
     }
 
-    fn at_most(value: f64) -> Self {
-        (value as f32).next_down()
+    #[inline(always)]
+    fn tag(number: u32) -> Self { Self::from_bits(number) }
+
+    #[inline(always)]
+    fn untag(self) -> u32 { self.to_bits() }
+
+    fn at_most(value: f64) -> Self { (value as f32).next_down()
     }
 
     #[inline(always)]
@@ -107,9 +116,13 @@ impl Lane for f64 {
         value
     }
 
-    fn at_most(value: f64) -> Self {
-        value
-    }
+    #[inline(always)]
+    fn tag(number: u32) -> Self { Self::from_bits(number.into()) }
+
+    #[inline(always)]
+    fn untag(self) -> u32 { self.to_bits() as u32 }
+
+    fn at_most(value: f64) -> Self { value }
 
     #[inline(always)]
     fn at_least(value: f64) -> Self {

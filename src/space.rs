@@ -264,16 +264,39 @@ impl<'a> Space<'a> {
     /// The exact sum for two rows, of which their distance is an increasing function.
     #[inline]
     pub fn sum(&self, a: usize, b: usize) -> f64 {
-        let (columns, norm, scale) = (self.points.columns(), self.norm(), self.scale);
+        with_matrix!(&self.points, matrix => self.sum_in(flat(matrix), matrix.ncols(), self.norm(), a, b))
+    }
+
+    /// Gives `take` the exact sum from one row to each of some others.
+    #[inline(always)]
+    pub fn sums(&self, a: usize, others: &[u32], mut take: impl FnMut(u32, f64)) {
         with_matrix!(&self.points, matrix => {
-            let row = |row: usize| flat(matrix)[row * columns..][..columns].iter().map(|x| x.widen());
-            let pairs = row(a).zip(row(b));
-            match (self.lengths.get(a), self.lengths.get(b)) {
-                (Some(u), Some(v)) if u.is_zero() != v.is_zero() => 2.0,
-                (Some(u), Some(v)) => norm.sum(pairs.map(|(p, q)| u.unit(p) - v.unit(q))),
-                _ => norm.sum(pairs.map(|(p, q)| p * scale - q * scale)),
+            let values = flat(matrix);
+            // Naming the common cases lets the compiler unroll them.
+            macro_rules! each {
+                ($columns:expr, $norm:expr) => {
+                    for &b in others {
+                        take(b, self.sum_in(values, $columns, $norm, a, b as usize));
+                    }
+                };
+            }
+            match (matrix.ncols(), self.norm()) {
+                (2, Norm::Squared) => each!(2, Norm::Squared),
+                (3, Norm::Squared) => each!(3, Norm::Squared),
+                (columns, norm) => each!(columns, norm),
             }
         })
+    }
+
+    #[inline(always)]
+    fn sum_in<T: Value>(&self, values: &[T], columns: usize, norm: Norm, a: usize, b: usize) -> f64 {
+        let row = |row: usize| values[row * columns..][..columns].iter().map(|x| x.widen());
+        let (pairs, scale) = (row(a).zip(row(b)), self.scale);
+        match (self.lengths.get(a), self.lengths.get(b)) {
+            (Some(u), Some(v)) if u.is_zero() != v.is_zero() => 2.0,
+            (Some(u), Some(v)) => norm.sum(pairs.map(|(p, q)| u.unit(p) - v.unit(q))),
+            _ => norm.sum(pairs.map(|(p, q)| p * scale - q * scale)),
+        }
     }
 
     #[inline]
@@ -287,13 +310,16 @@ impl<'a> Space<'a> {
     }
 
     /// The distance for a sum that is to be reported, refused if over- or underflow has spoilt it.
-    #[inline]
+    #[inline(always)]
     pub fn reported_distance(&self, a: usize, b: usize, sum: f64) -> Result<f64> {
         let distance = self.distance_of_sum(sum);
-        let underflowed = self.metric == Metric::Euclidean
-            && sum < power_of_two(-2 * SAFE_EXPONENT - 60)
-            && (0..self.dims()).any(|axis| self.points.get(a, axis) != self.points.get(b, axis));
+        let underflowed = sum < power_of_two(-2 * SAFE_EXPONENT - 60) && self.are_unequal_under_euclidean(a, b);
         if underflowed || distance.is_infinite() { Err(Error::RangeTooWide) } else { Ok(distance) }
+    }
+
+    #[cold]
+    fn are_unequal_under_euclidean(&self, a: usize, b: usize) -> bool {
+        self.metric == Metric::Euclidean && (0..self.dims()).any(|axis| self.points.get(a, axis) != self.points.get(b, axis))
     }
 
     /// The largest sum whose distance is at most `radius`.

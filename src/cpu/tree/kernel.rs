@@ -29,6 +29,15 @@ pub(super) struct Tile {
     pub counts: [u32; LEAF],
 }
 
+/// Each lane's n-th nearest point so far.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Rank<T> {
+    pub sums: [T; LEAF],
+    /// As [`Lane::tag`]s.
+    pub positions: [T; LEAF],
+}
+
 /// What a comparison found, as masks.
 #[derive(Default)]
 pub(super) struct Found {
@@ -69,9 +78,9 @@ pub(super) trait Kernel<T>: Sync {
     /// The lanes whose count is below `needed`.
     fn short_of(&self, counts: &[u32; LEAF], needed: u32) -> u32;
 
-    /// Sets each lane's reach to its sum to the `k`-th nearest other point of its own leaf, which is
-    /// full. `k` is below [`LEAF`].
-    fn seed_reach(&self, probe: &mut Probe<T>, k: usize);
+    /// Sorts into `ranks` the points `among` of `other` that any of `lanes` reaches, and shrinks every
+    /// lane's reach to its last rank. Returns the lanes whose reach has shrunk to 0.
+    fn rank(&self, probe: &mut Probe<T>, lanes: u32, other: usize, among: u32, ranks: &mut [Rank<T>]) -> u32;
 
     /// Writes the sums from `lanes` to the points of `other`, and which are within reach. Returns the
     /// lanes that reach any.
@@ -360,22 +369,53 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
         })
     }
 
-    fn seed_reach(&self, probe: &mut Probe<T>, k: usize) {
+    fn rank(&self, probe: &mut Probe<T>, lanes: u32, other: usize, among: u32, ranks: &mut [Rank<T>]) -> u32 {
+        /// Points that sink through the ranks together, which saves loads and stores.
+        const BATCH: usize = 4;
         vectorized!(self, {
-            let leaf = self.leaf(probe.leaf);
-            // Sums are symmetric, so each point's row of them is also every lane's next candidate.
-            let mut least = [[T::INFINITE; LEAF]; LEAF];
-            for lane in 0..LEAF {
-                let mut sums = self.to_points(leaf, lane, leaf);
-                for least in &mut least[..=k] {
-                    for (sum, least) in sums.iter_mut().zip(least.chunks_exact_mut(Self::WIDTH)) {
-                        let held = self.load(least, 0);
-                        held.min(*sum).store_slice(least);
-                        *sum = held.max(*sum);
+            let (leaf, points) = (self.leaf(probe.leaf), self.leaf(other));
+            let mut reached = if other == probe.leaf { u32::MAX } else { 0 };
+            for lane in ones(lanes & !reached) {
+                reached |= self.below(LEAF, &self.to_points(leaf, lane, points), probe.reach[lane % LEAF]);
+            }
+            reached &= among;
+            if reached == 0 {
+                return 0;
+            }
+            while reached != 0 {
+                let mut batch = [([self.splat(T::INFINITE); 4], T::zeroed()); BATCH];
+                for (sums, position) in &mut batch {
+                    if reached != 0 {
+                        let at = reached.trailing_zeros() as usize;
+                        (*sums, *position) = (self.to_points(points, at, leaf), T::tag((other * LEAF + at) as u32));
+                        reached &= reached - 1;
+                    }
+                }
+                for index in 0..LEAF / Self::WIDTH {
+                    let mut sinking = [[self.splat(T::zeroed()); 2]; BATCH];
+                    for (sinking, (sums, position)) in sinking.iter_mut().zip(&batch) {
+                        *sinking = [sums[index], self.splat(*position)];
+                    }
+                    for rank in ranks.iter_mut() {
+                        let (mut held, mut held_at) = (self.load(&rank.sums, index), self.load(&rank.positions, index));
+                        for [sum, at] in &mut sinking {
+                            let is_nearer = sum.simd_lt(held);
+                            (held, *sum) = (held.min(*sum), held.max(*sum));
+                            (held_at, *at) = (is_nearer.select(*at, held_at), is_nearer.select(held_at, *at));
+                        }
+                        held.store_slice(&mut rank.sums[index * Self::WIDTH..][..Self::WIDTH]);
+                        held_at.store_slice(&mut rank.positions[index * Self::WIDTH..][..Self::WIDTH]);
                     }
                 }
             }
-            probe.reach = least[k];
+            let (mut reach, mut widest) = ([self.splat(T::zeroed()); 4], self.splat(T::zeroed()));
+            for (index, reach) in reach[..LEAF / Self::WIDTH].iter_mut().enumerate() {
+                *reach = self.load(&probe.reach, index).min(self.load(&ranks[ranks.len() - 1].sums, index));
+                reach.store_slice(&mut probe.reach[index * Self::WIDTH..][..Self::WIDTH]);
+                widest = widest.max(*reach);
+            }
+            probe.widest = widest.reduce_max();
+            self.below(LEAF, &reach, T::zeroed())
         })
     }
 

@@ -1,9 +1,11 @@
-//! Finding nearest neighbours: each lane's reach shrinks as its shortlist fills.
+//! Finding nearest neighbours. All of a leaf's lanes rank points at once. A lane whose k-th may tie with
+//! the next, or whose k is large, then fills a shortlist of its own.
 
 use super::TreeSearch;
+use super::kernel::Rank;
 use super::walk::{Visitor, Walker};
 use crate::Result;
-use crate::bits::ones;
+use crate::bits::{self, ones};
 use crate::cpu::shortlist::{Ranker, Reach, Shortlist};
 use crate::index::LEAF;
 use crate::nearest::Neighbourhoods;
@@ -22,43 +24,86 @@ impl<T: Lane> TreeSearch<'_, T> {
                     self.referee.job.space,
                     &self.order[self.tree.shape.positions(self.tree.shape.node(0, leaf))],
                 );
-                nearest.search(walker, leaf)?;
-                let mut lists = nearest.lists.iter_mut().take(self.order.len() - leaf * LEAF);
-                lists.try_for_each(|list| list.finish(&mut nearest.ranker, found, &mut walker.pairs))
+                let ranked = nearest.search(walker, leaf)?;
+                let (ranker, ranks) = (&mut nearest.ranker, &nearest.ranks.0);
+                for lane in ones(ranked) {
+                    let (own, mut rows) = ((leaf * LEAF + lane) as u32, [0; MOST_RANKED + 1]);
+                    let positions = ranks[..=ranker.k].iter().map(|rank| rank.positions[lane].untag());
+                    
+                    for (row, position) in rows.iter_mut().zip(positions.filter(|&position| position != own)) {
+                        *row = self.order[position as usize];
+                    }
+                    let [before, kth] = [ranker.k - 1, ranker.k].map(|at| ranks[at].sums[lane].into());
+                    let is_last_furthest = ranker.frame.widen(before) < kth;
+                    let (row, rows) = (self.order[own as usize] as usize, &rows[..ranker.k]);
+                    found.settle_known(ranker.space, row, rows, is_last_furthest, &mut ranker.exact)?;
+                }
+                ones(self.tree.shape.lanes(leaf) & !ranked)
+                    .try_for_each(|lane| nearest.lists[lane].finish(ranker, found, &mut walker.pairs))
             },
         )?;
         Ok(())
     }
 }
 
+/// Ranking takes time in proportion to k for each point, and above this shortlists are quicker.
+const MOST_RANKED: usize = 63;
+
 pub(super) struct Nearest<'a, T> {
     ranker: Ranker<'a>,
+    ranks: Ranks<T>,
     lists: [Shortlist; LEAF],
     sums: [[T; LEAF]; LEAF],
     near: [u32; LEAF],
 }
 
+/// The point itself, its k nearest others, and one more to show that none ties with them.
+struct Ranks<T>(Vec<Rank<T>>);
+
 impl<'a, T: Lane> Nearest<'a, T> {
     pub fn new(search: &'a TreeSearch<T>, k: usize) -> Self {
         let ranker =
             Ranker { space: search.referee.job.space, frame: &search.tree.frame, k, exact: Vec::new() };
-        Self { ranker, lists: Default::default(), sums: [[T::zeroed(); LEAF]; LEAF], near: [0; LEAF] }
+        let (ranks, lists) = (Ranks(Vec::new()), Default::default());
+        Self { ranker, ranks, lists, sums: [[T::zeroed(); LEAF]; LEAF], near: [0; LEAF] }
     }
 
-    pub fn search(&mut self, walker: &mut Walker<T>, leaf: usize) -> Result<()> {
-        for (list, &row) in self.lists.iter_mut().zip(&walker.search.order[leaf * LEAF..]) {
-            list.start(row);
+    /// Returns the lanes whose ranks hold their k nearest. The others have shortlists.
+    pub fn search(&mut self, walker: &mut Walker<T>, leaf: usize) -> Result<u32> {
+        let (lanes, k) = (walker.search.tree.shape.lanes(leaf), self.ranker.k);
+        let mut reach = [T::LARGEST; LEAF];
+        let mut ranked = 0;
+        if k <= MOST_RANKED {
+            self.ranks.0.clear();
+            self.ranks.0.resize(k + 2, Rank { sums: [T::INFINITE; LEAF], positions: [T::zeroed(); LEAF] });
+            Self::start(walker, leaf, lanes, reach);
+            walker.search_all(&mut self.ranks)?;
+            reach = self.ranks.0[k].sums.map(|sum| T::at_least(self.ranker.frame.widen(sum.into())));
+            let is_clear = |lane: usize| reach[lane] < self.ranks.0[k + 1].sums[lane] && reach[lane] < T::LARGEST;
+            ranked = bits::filter(lanes, is_clear);
         }
-        walker.start(leaf, walker.search.tree.shape.lanes(leaf));
-        walker.probe.reach =
-            std::array::from_fn(|lane| if walker.alive >> lane & 1 == 0 { T::zeroed() } else { T::LARGEST });
-        walker.probe.widest = T::LARGEST;
-        if self.ranker.k < LEAF && walker.alive == u32::MAX {
-            walker.search.kernel.seed_reach(&mut walker.probe, self.ranker.k);
-            walker.probe.reach =
-                walker.probe.reach.map(|sum| T::at_least(self.ranker.frame.widen(sum.into())));
+        if ranked != lanes {
+            for lane in ones(lanes & !ranked) {
+                self.lists[lane].start(walker.search.order[leaf * LEAF + lane]);
+            }
+            Self::start(walker, leaf, lanes & !ranked, reach);
+            walker.search_all(self)?;
         }
-        walker.search_all(self)
+        Ok(ranked)
+    }
+
+    fn start(walker: &mut Walker<T>, leaf: usize, lanes: u32, reach: [T; LEAF]) {
+        walker.start(leaf, lanes);
+        walker.probe.reach = std::array::from_fn(|lane| if lanes >> lane & 1 == 0 { T::zeroed() } else { reach[lane] });
+        walker.probe.widest = T::largest_of(&walker.probe.reach);
+    }
+}
+
+impl<T: Lane> Visitor<T> for Ranks<T> {
+    fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
+        let (search, among) = (walker.search, walker.search.tree.shape.lanes(other));
+        walker.alive &= !search.kernel.rank(&mut walker.probe, lanes, other, among, &mut self.0);
+        walker.pairs.tested += u64::from(lanes.count_ones()) * LEAF as u64;
     }
 }
 
