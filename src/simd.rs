@@ -91,12 +91,17 @@ impl Lane for f32 {
     }
 
     #[inline(always)]
-    fn tag(number: u32) -> Self { Self::from_bits(number) }
+    fn tag(number: u32) -> Self {
+        Self::from_bits(number)
+    }
 
     #[inline(always)]
-    fn untag(self) -> u32 { self.to_bits() }
+    fn untag(self) -> u32 {
+        self.to_bits()
+    }
 
-    fn at_most(value: f64) -> Self { (value as f32).next_down()
+    fn at_most(value: f64) -> Self {
+        (value as f32).next_down()
     }
 
     #[inline(always)]
@@ -117,12 +122,18 @@ impl Lane for f64 {
     }
 
     #[inline(always)]
-    fn tag(number: u32) -> Self { Self::from_bits(number.into()) }
+    fn tag(number: u32) -> Self {
+        Self::from_bits(number.into())
+    }
 
     #[inline(always)]
-    fn untag(self) -> u32 { self.to_bits() as u32 }
+    fn untag(self) -> u32 {
+        self.to_bits() as u32
+    }
 
-    fn at_most(value: f64) -> Self { value }
+    fn at_most(value: f64) -> Self {
+        value
+    }
 
     #[inline(always)]
     fn at_least(value: f64) -> Self {

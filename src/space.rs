@@ -313,13 +313,15 @@ impl<'a> Space<'a> {
     #[inline(always)]
     pub fn reported_distance(&self, a: usize, b: usize, sum: f64) -> Result<f64> {
         let distance = self.distance_of_sum(sum);
-        let underflowed = sum < power_of_two(-2 * SAFE_EXPONENT - 60) && self.are_unequal_under_euclidean(a, b);
+        let underflowed =
+            sum < power_of_two(-2 * SAFE_EXPONENT - 60) && self.are_unequal_under_euclidean(a, b);
         if underflowed || distance.is_infinite() { Err(Error::RangeTooWide) } else { Ok(distance) }
     }
 
     #[cold]
     fn are_unequal_under_euclidean(&self, a: usize, b: usize) -> bool {
-        self.metric == Metric::Euclidean && (0..self.dims()).any(|axis| self.points.get(a, axis) != self.points.get(b, axis))
+        self.metric == Metric::Euclidean
+            && (0..self.dims()).any(|axis| self.points.get(a, axis) != self.points.get(b, axis))
     }
 
     /// The largest sum whose distance is at most `radius`.

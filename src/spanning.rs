@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::forest::Forest;
-use crate::index::sample;
+use crate::index::{row_order, sample};
 use crate::memory::zeroed;
 use crate::parallel::{self, STRIDE, ranges};
 use crate::run::{Phase, Run};
@@ -19,6 +19,8 @@ use crate::{Error, Result};
 pub(crate) type Edge = (u64, u32, u32);
 
 const NO_EDGE: u64 = f64::INFINITY.to_bits();
+/// As a lead: every listed row is in the same component.
+const SPENT: u32 = u32::MAX;
 
 pub(crate) struct Spanning<'a> {
     space: &'a Space<'a>,
@@ -33,9 +35,12 @@ pub(crate) struct Spanning<'a> {
     components: Vec<u32>,
     /// By root, the lightest edge offered so far.
     bounds: Vec<AtomicU64>,
-    /// By row, the last edge with which it lowered its component's bound.
+    /// By row, the last edge with which it lowered its component's bound. The weight is inverted, and 0
+    /// for no edge.
     weights: Vec<AtomicU64>,
     partners: Vec<AtomicU32>,
+    /// By row, the lightest of its listed rows that was last seen in another component, or [`SPENT`].
+    leads: Vec<u32>,
     /// The largest component. The others find its edges, so it need not search.
     resting: u32,
     edges: Vec<Edge>,
@@ -56,10 +61,11 @@ impl<'a> Spanning<'a> {
             k: lists.len() / len,
             lists_are_within_cores,
             forest: Forest::new(len)?,
-            components: zeroed(len)?,
+            components: row_order(len)?,
             bounds: zeroed(len)?,
             weights: zeroed(len)?,
             partners: zeroed(len)?,
+            leads: row_order(len)?,
             resting: 0,
             edges: Vec::with_capacity(len - 1),
         })
@@ -72,7 +78,10 @@ impl<'a> Spanning<'a> {
         while self.edges.len() + 1 < self.space.len() {
             run.begin(Phase::Span, self.space.len())?;
             self.start_round();
-            search(self)?;
+            if let Err(error) = search(self) {
+                self.weights.iter().for_each(|weight| weight.store(0, Relaxed));
+                return Err(error);
+            }
             let before = self.edges.len();
             self.take_edges();
             if self.edges.len() == before {
@@ -109,8 +118,13 @@ impl<'a> Spanning<'a> {
     }
 
     #[inline(always)]
+    pub fn is_resting(&self, component: u32) -> bool {
+        component == self.resting
+    }
+
+    #[inline(always)]
     pub fn is_searching(&self, row: u32) -> bool {
-        self.component(row) != self.resting && self.core_sum(row) < self.bound(row)
+        !self.is_resting(self.component(row)) && self.core_sum(row) < self.bound(row)
     }
 
     /// Weighs an edge to another component in f64, and returns whether it is the lightest so far. Only
@@ -128,7 +142,7 @@ impl<'a> Spanning<'a> {
         // A bound falls to each value once, so exactly one row ends up holding it.
         let is_lightest = weight < bound.load(Relaxed) && weight < bound.fetch_min(weight, Relaxed);
         if is_lightest {
-            self.weights[row as usize].store(weight, Relaxed);
+            self.weights[row as usize].store(!weight, Relaxed);
             self.partners[row as usize].store(other, Relaxed);
         }
         is_lightest
@@ -139,10 +153,15 @@ impl<'a> Spanning<'a> {
         parallel::for_each(
             ranges(len, STRIDE).zip(self.components.chunks_mut(STRIDE)),
             |(rows, components)| {
+                let mut last = (u32::MAX, 0);
                 for (row, component) in rows.zip(components) {
-                    *component = self.forest.find(row as u32);
-                    self.bounds[row].store(NO_EDGE, Relaxed);
-                    self.weights[row].store(NO_EDGE, Relaxed);
+                    if *component != last.0 {
+                        last = (*component, self.forest.find(*component));
+                    }
+                    *component = last.1;
+                    if last.1 as usize == row {
+                        self.bounds[row].store(NO_EDGE, Relaxed);
+                    }
                 }
             },
         );
@@ -150,14 +169,13 @@ impl<'a> Spanning<'a> {
         picked.sort_unstable();
         self.resting = picked.chunk_by(u32::eq).max_by_key(|run| run.len()).map_or(0, |run| run[0]);
 
-        let searching =
-            |rows: std::ops::Range<usize>| rows.map(|row| row as u32).filter(|&row| self.is_searching(row));
-        parallel::for_each(ranges(len, STRIDE / 4), |rows| {
-            searching(rows).for_each(|row| self.offer_list(row))
-        });
-        // Any edge at all keeps a search from starting with unlimited reach.
-        parallel::for_each(ranges(len, STRIDE), |rows| {
-            for row in rows.map(|row| row as u32) {
+        let mut leads = std::mem::take(&mut self.leads);
+        parallel::for_each(ranges(len, STRIDE).zip(leads.chunks_mut(STRIDE)), |(rows, leads)| {
+            for (row, lead) in rows.map(|row| row as u32).zip(leads) {
+                if *lead != SPENT && self.is_searching(row) {
+                    self.follow(row, lead);
+                }
+                // Any edge at all keeps a search from starting with unlimited reach.
                 for other in [row.saturating_sub(1), (row + 1).min(len as u32 - 1)] {
                     if self.component(other) != self.component(row) && self.bound(row) == f64::INFINITY {
                         self.offer(row, other);
@@ -165,21 +183,27 @@ impl<'a> Spanning<'a> {
                 }
             }
         });
+        self.leads = leads;
     }
 
+    /// Offers a row's lead, after finding a new one if the last has joined its component.
     #[inline]
-    fn offer_list(&self, row: u32) {
-        let list = self.lists[row as usize * self.k..][..self.k].iter().copied();
+    fn follow(&self, row: u32, lead: &mut u32) {
         let own = self.component(row);
-        if !self.lists_are_within_cores {
-            return list
-                .filter(|&other| self.component(other) != own)
-                .for_each(|other| _ = self.offer(row, other));
+        if self.component(*lead) == own {
+            let weight = |other: u32| {
+                let is_own = u64::from(self.component(other) == own);
+                self.core_sum(other).to_bits() >> 31 << 31 | u64::from(other) | is_own << 63
+            };
+            let list = &self.lists[row as usize * self.k..][..self.k];
+            // The low bits of a core sum give way to its row, since a lead need only be good.
+            let lightest = list.iter().map(|&other| weight(other)).fold(u64::MAX, u64::min);
+            *lead = if lightest >> 63 == 0 { lightest as u32 & u32::MAX >> 1 } else { SPENT };
         }
-        let weight =
-            |other| if self.component(other) == own { NO_EDGE } else { self.core_sum(other).to_bits() };
-        if let Some((..NO_EDGE, other)) = list.map(|other| (weight(other), other)).min_by_key(|edge| edge.0) {
-            self.offer_at(row, other, 0.0);
+        if *lead != SPENT {
+            let sum =
+                if self.lists_are_within_cores { 0.0 } else { self.space.sum(row as usize, *lead as usize) };
+            self.offer_at(row, *lead, sum);
         }
     }
 
@@ -187,16 +211,20 @@ impl<'a> Spanning<'a> {
     /// does not matter which of them is left out.
     fn take_edges(&mut self) {
         let taken = parallel::map(ranges(self.space.len(), STRIDE), |rows| {
-            let edge =
-                |row: usize| (self.weights[row].load(Relaxed), row as u32, self.partners[row].load(Relaxed));
-            let is_taken = |&(weight, row, other): &Edge| {
-                weight != NO_EDGE
-                    && weight == self.bound(row).to_bits()
+            let mut taken: Vec<Edge> = Vec::new();
+            for row in rows.filter(|&row| self.weights[row].load(Relaxed) != 0) {
+                let (weight, other) = (!self.weights[row].load(Relaxed), self.partners[row].load(Relaxed));
+                self.weights[row].store(0, Relaxed);
+                let row = row as u32;
+                if weight == self.bound(row).to_bits()
                     && self.component(row) != self.resting
                     && self.forest.join(row, other).1
-            };
-            rows.map(edge).filter(is_taken).collect::<Vec<Edge>>()
+                {
+                    taken.push((weight, row, other));
+                }
+            }
+            taken
         });
-        self.edges.extend(taken.into_iter().flatten());
+        taken.into_iter().for_each(|edges| self.edges.extend(edges));
     }
 }

@@ -32,7 +32,7 @@ trait Method: Geometry {
     /// By row.
     fn counts(&self) -> Result<Vec<u32>>;
     fn nearest(&self, found: &Neighbourhoods) -> Result<()>;
-    fn span_round(&self, spanning: &Spanning) -> Result<()>;
+    fn span(&self, spanning: &mut Spanning) -> Result<()>;
 }
 
 /// What a job asks, as far as it bears on the cost. A limit is the largest sum between neighbours.
@@ -163,7 +163,7 @@ impl Search for Cpu {
 
     fn span(&self, job: Job, spanning: &mut Spanning) -> Result<()> {
         let question = Question::Nearest { k: spanning.k().max(1) };
-        self.answer(job, question, |method| spanning.complete(job.run, |round| method.span_round(round)))
+        self.answer(job, question, |method| method.span(spanning))
     }
 
     fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>> {

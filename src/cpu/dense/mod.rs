@@ -221,7 +221,7 @@ impl Method for DenseSearch<'_> {
         self.find_nearest(found)
     }
 
-    fn span_round(&self, spanning: &Spanning) -> Result<()> {
-        self.offer_edges(spanning)
+    fn span(&self, spanning: &mut Spanning) -> Result<()> {
+        spanning.complete(self.referee.job.run, |round| self.offer_edges(round))
     }
 }

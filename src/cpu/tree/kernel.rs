@@ -387,7 +387,8 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
                 for (sums, position) in &mut batch {
                     if reached != 0 {
                         let at = reached.trailing_zeros() as usize;
-                        (*sums, *position) = (self.to_points(points, at, leaf), T::tag((other * LEAF + at) as u32));
+                        (*sums, *position) =
+                            (self.to_points(points, at, leaf), T::tag((other * LEAF + at) as u32));
                         reached &= reached - 1;
                     }
                 }
@@ -397,7 +398,8 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
                         *sinking = [sums[index], self.splat(*position)];
                     }
                     for rank in ranks.iter_mut() {
-                        let (mut held, mut held_at) = (self.load(&rank.sums, index), self.load(&rank.positions, index));
+                        let (mut held, mut held_at) =
+                            (self.load(&rank.sums, index), self.load(&rank.positions, index));
                         for [sum, at] in &mut sinking {
                             let is_nearer = sum.simd_lt(held);
                             (held, *sum) = (held.min(*sum), held.max(*sum));

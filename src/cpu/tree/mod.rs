@@ -110,7 +110,7 @@ impl<T: Lane> Method for TreeSearch<'_, T> {
         self.find_nearest(found)
     }
 
-    fn span_round(&self, spanning: &Spanning) -> Result<()> {
-        self.offer_edges(spanning)
+    fn span(&self, spanning: &mut Spanning) -> Result<()> {
+        self.complete(spanning)
     }
 }

@@ -20,17 +20,18 @@ impl<T: Lane> TreeSearch<'_, T> {
             &mut vec![(); leaves],
             || Nearest::new(self, found.k()),
             |walker, nearest, leaf, ()| {
-                found.prefetch(
-                    self.referee.job.space,
-                    &self.order[self.tree.shape.positions(self.tree.shape.node(0, leaf))],
-                );
+                // Neighbours lie mostly in the next few leaves.
+                if let Some(ahead) = self.order.chunks(LEAF).nth(leaf + 4) {
+                    found.prefetch(self.referee.job.space, ahead);
+                }
                 let ranked = nearest.search(walker, leaf)?;
                 let (ranker, ranks) = (&mut nearest.ranker, &nearest.ranks.0);
                 for lane in ones(ranked) {
                     let (own, mut rows) = ((leaf * LEAF + lane) as u32, [0; MOST_RANKED + 1]);
                     let positions = ranks[..=ranker.k].iter().map(|rank| rank.positions[lane].untag());
-                    
-                    for (row, position) in rows.iter_mut().zip(positions.filter(|&position| position != own)) {
+
+                    for (row, position) in rows.iter_mut().zip(positions.filter(|&position| position != own))
+                    {
                         *row = self.order[position as usize];
                     }
                     let [before, kth] = [ranker.k - 1, ranker.k].map(|at| ranks[at].sums[lane].into());
@@ -79,7 +80,8 @@ impl<'a, T: Lane> Nearest<'a, T> {
             Self::start(walker, leaf, lanes, reach);
             walker.search_all(&mut self.ranks)?;
             reach = self.ranks.0[k].sums.map(|sum| T::at_least(self.ranker.frame.widen(sum.into())));
-            let is_clear = |lane: usize| reach[lane] < self.ranks.0[k + 1].sums[lane] && reach[lane] < T::LARGEST;
+            let is_clear =
+                |lane: usize| reach[lane] < self.ranks.0[k + 1].sums[lane] && reach[lane] < T::LARGEST;
             ranked = bits::filter(lanes, is_clear);
         }
         if ranked != lanes {
@@ -94,7 +96,8 @@ impl<'a, T: Lane> Nearest<'a, T> {
 
     fn start(walker: &mut Walker<T>, leaf: usize, lanes: u32, reach: [T; LEAF]) {
         walker.start(leaf, lanes);
-        walker.probe.reach = std::array::from_fn(|lane| if lanes >> lane & 1 == 0 { T::zeroed() } else { reach[lane] });
+        walker.probe.reach =
+            std::array::from_fn(|lane| if lanes >> lane & 1 == 0 { T::zeroed() } else { reach[lane] });
         walker.probe.widest = T::largest_of(&walker.probe.reach);
     }
 }

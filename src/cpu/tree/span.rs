@@ -1,10 +1,12 @@
-//! One Borůvka round: each lane looks for a lighter edge out of its component.
+//! Borůvka's rounds: each lane looks for a lighter edge out of its component.
 
 use super::TreeSearch;
 use super::walk::{Visitor, Walker};
 use crate::Result;
 use crate::bits::{self, ones};
 use crate::index::{LEAF, Node};
+use crate::memory::zeroed;
+use crate::parallel::{self, STRIDE};
 use crate::simd::Lane;
 use crate::spanning::Spanning;
 
@@ -36,23 +38,71 @@ impl Mark {
     }
 }
 
+/// A leaf's points, by lane.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+struct Members {
+    components: [u32; LEAF],
+    /// The [`rough`] core sums.
+    cores: [u32; LEAF],
+}
+
+/// The high half of a sum. A lower sum never has a higher one.
+#[inline(always)]
+fn rough(sum: f64) -> u32 {
+    (sum.to_bits() >> 32) as u32
+}
+
 impl<T: Lane> TreeSearch<'_, T> {
-    pub(super) fn offer_edges(&self, spanning: &Spanning) -> Result<()> {
+    pub(super) fn complete(&self, spanning: &mut Spanning) -> Result<()> {
+        let mut leaves: Vec<(Members, Mark)> = zeroed(self.tree.shape.leaves())?;
+        self.update_leaves(&mut leaves, |rows, members, mark| {
+            *mark = Mark { component: MIXED, ..Mark::NOTHING };
+            members.components = [EMPTY; LEAF];
+            for (&row, core) in rows.iter().zip(&mut members.cores) {
+                *core = rough(spanning.core_sum(row));
+                mark.least_core_sum = mark.least_core_sum.min(spanning.core_sum(row));
+            }
+        });
+        spanning.complete(self.referee.job.run, |spanning| {
+            self.update_leaves(&mut leaves, |rows, members, mark| {
+                let first = spanning.component(rows[0]);
+                if mark.component == MIXED {
+                    members
+                        .components
+                        .iter_mut()
+                        .zip(rows)
+                        .for_each(|(slot, &row)| *slot = spanning.component(row));
+                    let is_uniform =
+                        self.kernel.equal_to(&members.components, first) == bits::lowest(rows.len());
+                    mark.component = if is_uniform { first } else { MIXED };
+                } else if mark.component != first {
+                    members.components[..rows.len()].fill(first);
+                    mark.component = first;
+                }
+            });
+            self.offer_edges(spanning, &leaves)
+        })
+    }
+
+    fn update_leaves(
+        &self,
+        leaves: &mut [(Members, Mark)],
+        work: impl Fn(&[u32], &mut Members, &mut Mark) + Sync,
+    ) {
+        parallel::for_each(
+            self.order.chunks(STRIDE).zip(leaves.chunks_mut(STRIDE / LEAF)),
+            |(rows, leaves)| {
+                rows.chunks(LEAF).zip(leaves).for_each(|(rows, (members, mark))| work(rows, members, mark));
+            },
+        );
+    }
+
+    fn offer_edges(&self, spanning: &Spanning, leaves: &[(Members, Mark)]) -> Result<()> {
         let shape = &self.tree.shape;
-        let rows = |leaf| &self.order[shape.positions(shape.node(0, leaf))];
-        let mut components = vec![[EMPTY; LEAF]; shape.leaves()];
-        let marks = self.each_leaf_with(&mut components, Vec::new, |_, marks, leaf, components| {
-            let mark = |(&row, component): (&u32, &mut u32)| {
-                *component = spanning.component(row);
-                Mark { component: *component, least_core_sum: spanning.core_sum(row) }
-            };
-            marks.push(rows(leaf).iter().zip(components).map(mark).fold(Mark::NOTHING, Mark::join));
-            Ok(())
-        })?;
-        let marks = shape.summarise(marks.concat(), Mark::NOTHING, Mark::join);
+        let marks = shape.summarise(leaves.iter().map(|leaf| leaf.1).collect(), Mark::NOTHING, Mark::join);
         let span = || Span {
             spanning,
-            components: &components,
+            leaves,
             marks: &marks,
             own: MIXED,
             bounds: [0.0; LEAF],
@@ -61,10 +111,10 @@ impl<T: Lane> TreeSearch<'_, T> {
             near: [0; LEAF],
         };
         self.each_leaf_with(&mut vec![(); shape.leaves()], span, |walker, span, leaf, ()| {
+            span.own = marks[leaf].component;
             walker.start(leaf, shape.lanes(leaf));
-            (span.own, span.bounds) = (marks[leaf].component, [f64::NAN; LEAF]);
             span.follow_bounds(walker);
-            walker.search_all(span)
+            if span.own == MIXED { walker.search_all(span) } else { walker.search_others(span) }
         })?;
         Ok(())
     }
@@ -72,8 +122,7 @@ impl<T: Lane> TreeSearch<'_, T> {
 
 struct Span<'a, T> {
     spanning: &'a Spanning<'a>,
-    /// By leaf and lane.
-    components: &'a [[u32; LEAF]],
+    leaves: &'a [(Members, Mark)],
     marks: &'a [Mark],
     /// The probe's component.
     own: u32,
@@ -87,22 +136,37 @@ struct Span<'a, T> {
 impl<T: Lane> Span<'_, T> {
     /// Stops the lanes that can no longer beat their bounds, and shrinks the others' reach to them.
     fn follow_bounds(&mut self, walker: &mut Walker<T>) {
-        let rows = &walker.search.order[walker.probe.leaf * LEAF..];
-        walker.alive = bits::filter(walker.alive, |lane| self.spanning.is_searching(rows[lane]));
+        let (search, members) = (walker.search, &self.leaves[walker.probe.leaf].0);
+        let rows = &search.order[walker.probe.leaf * LEAF..];
+        let mut rest = std::mem::take(&mut walker.alive);
         (self.loosest, walker.probe.widest) = (0.0, T::zeroed());
-        let mut last = (f64::NAN, T::zeroed());
-        for lane in ones(walker.alive) {
-            let bound = self.spanning.bound(rows[lane]);
-            if bound != self.bounds[lane] {
-                if bound != last.0 {
-                    last = (bound, walker.search.tree.frame.band(bound.next_down()).outside);
-                }
-                (self.bounds[lane], walker.probe.reach[lane]) = last;
+        while rest != 0 {
+            let first = rest.trailing_zeros() as usize;
+            let (component, bound) = (members.components[first], self.spanning.bound(rows[first]));
+            let together = rest & search.kernel.equal_to(&members.components, component);
+            rest &= !together;
+            let searching = together & self.below(search, walker.probe.leaf, bound);
+            if searching == 0 || self.spanning.is_resting(component) {
+                continue;
             }
+            let reach = search.tree.frame.band(bound.next_down()).outside;
+            for lane in ones(searching) {
+                (self.bounds[lane % LEAF], walker.probe.reach[lane % LEAF]) = (bound, reach);
+            }
+            walker.alive |= searching;
             if bound > self.loosest {
-                (self.loosest, walker.probe.widest) = (bound, walker.probe.reach[lane]);
+                (self.loosest, walker.probe.widest) = (bound, reach);
             }
         }
+    }
+
+    /// The lanes of a leaf whose core sums are below `bound`.
+    #[inline(always)]
+    fn below(&self, search: &TreeSearch<T>, leaf: usize, bound: f64) -> u32 {
+        let (cores, kernel) = (&self.leaves[leaf].0.cores, &search.kernel);
+        let close = kernel.equal_to(cores, rough(bound)) & search.tree.shape.lanes(leaf);
+        let is_below = |lane| self.spanning.core_sum(search.order[leaf * LEAF + lane]) < bound;
+        kernel.short_of(cores, rough(bound)) | bits::filter(close, is_below)
     }
 }
 
@@ -119,7 +183,7 @@ impl<T: Lane> Visitor<T> for Span<'_, T> {
             & !walker
                 .search
                 .kernel
-                .equal_to(&self.components[walker.probe.leaf], self.marks[node.id].component)
+                .equal_to(&self.leaves[walker.probe.leaf].0.components, self.marks[node.id].component)
     }
 
     fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
@@ -128,11 +192,16 @@ impl<T: Lane> Visitor<T> for Span<'_, T> {
         walker.pairs.tested += u64::from(lanes.count_ones()) * LEAF as u64;
         let (mut has_fallen, mut foreign) = (false, (MIXED, 0));
         for lane in ones(reaching) {
-            let (row, component) =
-                (search.order[walker.probe.leaf * LEAF + lane], self.components[walker.probe.leaf][lane]);
+            let (row, component) = (
+                search.order[walker.probe.leaf * LEAF + lane],
+                self.leaves[walker.probe.leaf].0.components[lane],
+            );
             if component != foreign.0 {
-                let own = search.kernel.equal_to(&self.components[other], component);
-                foreign = (component, search.tree.shape.lanes(other) & !own);
+                let own = search.kernel.equal_to(&self.leaves[other].0.components, component);
+                foreign = (
+                    component,
+                    search.tree.shape.lanes(other) & !own & self.below(search, other, self.bounds[lane]),
+                );
             }
             for at in ones(self.near[lane] & foreign.1) {
                 let (other_row, bound) = (search.order[other * LEAF + at], spanning.bound(row));
