@@ -130,6 +130,27 @@ fn svg_marks_eps_keeps_text_as_text_and_stays_small() {
 }
 
 #[test]
+fn a_far_outlier_does_not_hide_the_clusters() {
+    let folder = Folder::with(format!("{EXAMPLE}1e6,0\n"));
+    folder.run("cluster in.csv --eps 0.45 --plot p.svg");
+    assert_has(&folder.text("p.svg"), "1 far point out of view");
+    assert_eq!(folder.text("p.svg").matches("<circle").count(), 2210);
+}
+
+#[test]
+fn axes_have_round_labels_and_true_longitudes() {
+    for (rows, options, label) in [
+        ("-0.45,-0.5\n0.65,0.6\n", "--eps 1", "\n0\n"),
+        ("170,0\n-170,9\n", "--lat y --lon x --eps 1m", "\n-175\n"),
+    ] {
+        let folder = Folder::with(format!("x,y\n{rows}"));
+        folder.run(&format!("cluster in.csv {options} --plot p.svg"));
+        assert_has(&folder.text("p.svg"), label);
+        assert!(!folder.text("p.svg").contains("e-1"));
+    }
+}
+
+#[test]
 fn extreme_points_can_be_drawn() {
     for rows in
         ["1,1\n1,1\n", "1e300,0\n-1e300,1e-300\n", "1e-310,0\n0,0\n", "1e9,1e9\n1000000000.0000001,1e9\n"]
