@@ -44,10 +44,10 @@ def write_inputs(folder: Path) -> None:
 
 
 def corescan(binary: Path, folder: Path, arguments: str) -> dict[str, float]:
-    command = [str(binary), "cluster", *arguments.split(), "--backend", "cpu", "--json"]
+    command = [str(binary), *arguments.split(), "--backend", "cpu", "--json"]
     started = time.perf_counter()
     report = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
-    return {"whole": time.perf_counter() - started, "clustering": json.loads(report)["compute_seconds"]}
+    return {"whole": time.perf_counter() - started, "computing": json.loads(report)["compute_seconds"]}
 
 
 def polars(folder: Path, source: str, target: str, is_streaming: bool) -> dict[str, float]:
@@ -80,7 +80,7 @@ def main() -> None:
     ours = partial(partial, corescan, binary, folder)
     cases: dict[str, dict[str, Run]] = {
         f"{source}-{target}": {
-            "corescan": ours(f"pings.{source} {PINGS} -o out.{target}"),
+            "corescan": ours(f"cluster pings.{source} {PINGS} -o out.{target}"),
             "Polars": partial(polars, folder, source, target, False),
             "Polars, streaming": partial(polars, folder, source, target, True),
         }
@@ -88,11 +88,15 @@ def main() -> None:
         for target in ("csv", "parquet")
     }
     cases["groups"] = {
-        "10,000 groups": ours(f"million.parquet {PINGS} --group-by user -o out.npy"),
-        "one set": ours(f"million.parquet {PINGS} -o out.npy"),
+        "10,000 groups": ours(f"cluster million.parquet {PINGS} --group-by user -o out.npy"),
+        "one set": ours(f"cluster million.parquet {PINGS} -o out.npy"),
     }
-    blobs = "blobs.npy --eps 0.05 --min-samples 10 -o out.npy"
+    blobs = "cluster blobs.npy --eps 0.05 --min-samples 10 -o out.npy"
     cases["plot"] = {"no plot": ours(blobs), "PNG": ours(f"{blobs} --plot plot.png")}
+    cases["subcommands"] = {
+        command.split()[0]: ours(f"{command} million.parquet --lat lat --lon lon")
+        for command in ["cluster -o out.npy", "eps", "sweep", "hdbscan -o out.npy"]
+    }
     for name in sys.argv[3:] or cases:
         print(name)
         race(folder, cases[name])
