@@ -25,12 +25,14 @@ enum Question {
     /// At an eps that is one row's k-dist, so that a pair lies exactly on it.
     ClusterAtKDist,
     Nearest(usize),
+    /// The spanning tree for this min_samples.
+    Tree(usize),
     Distances,
 }
 
 fn cases() -> Vec<Case> {
     use Metric::{Chebyshev, Cosine, Euclidean, Haversine, Manhattan};
-    use Question::{Cluster, ClusterAtKDist, Distances, Nearest};
+    use Question::{Cluster, ClusterAtKDist, Distances, Nearest, Tree};
     let (mut random, mut cases) = (Rng::with_seed(1), Vec::new());
     let mut uniform = |rows, columns| Array2::from_shape_simple_fn((rows, columns), || random.f64());
     let mut add = |name: &str, points: Points<'static>, metric, question| {
@@ -84,6 +86,9 @@ fn cases() -> Vec<Case> {
         ClusterAtKDist,
     );
 
+    add("spanning tree of a lattice", lattice.clone().into(), Euclidean, Tree(3));
+    add("spanning tree", single(uniform(3000, 7)), Manhattan, Tree(1));
+    add("spanning tree", single(uniform(700, 50)), Cosine, Tree(5));
     add("4 nearest on a lattice", lattice.into(), Euclidean, Nearest(4));
     add("1,024 nearest", single(uniform(1100, 7)), Chebyshev, Nearest(1024));
     add("4 nearest", single(uniform(1500, 50)), Cosine, Nearest(4));
@@ -92,7 +97,8 @@ fn cases() -> Vec<Case> {
 }
 
 impl Case {
-    fn check(&self, gpu: &Engine, cpu: &Engine) -> Result<()> {
+    /// Returns the search that the adapter used.
+    fn check(&self, gpu: &Engine, cpu: &Engine) -> Result<&'static str> {
         let open = |engine| -> corescan::Result<Dataset> {
             let dataset = Engine::dataset(engine, self.points.view(), self.metric)?;
             match &self.question {
@@ -105,7 +111,7 @@ impl Case {
             let params = Params::new(eps, min_samples)?;
             let (found, expected) = (gpu.cluster(params)?, cpu.cluster(params)?);
             ensure!(found.labels == expected.labels && found.kinds == expected.kinds, "the labels differ");
-            Ok(())
+            Ok(found.stats.method)
         };
         match self.question {
             Question::Cluster(eps, min_samples, _) => same_clusters(eps, min_samples),
@@ -119,7 +125,12 @@ impl Case {
                     found.rows == expected.rows && found.distances == expected.distances,
                     "the neighbours differ"
                 );
-                Ok(())
+                Ok(found.stats.method)
+            }
+            Question::Tree(min_samples) => {
+                let (found, expected) = (gpu.hierarchy(min_samples)?, cpu.hierarchy(min_samples)?);
+                ensure!(found.weights().eq(expected.weights()), "the trees differ");
+                Ok(found.stats().method)
             }
             Question::Distances => {
                 let mut is_within = true;
@@ -131,7 +142,7 @@ impl Case {
                     ControlFlow::Continue(())
                 })?;
                 ensure!(is_within, "a distance is beyond its stated error");
-                Ok(())
+                Ok("tiles")
             }
         }
     }
@@ -145,9 +156,12 @@ pub fn run(is_quiet: bool) -> Result<Vec<Value>> {
         let cramped = Engine::new(Backend::Gpu)
             .with_gpu_buffer_limit(3 * case.points.rows() * case.points.columns().max(3));
         let in_slabs = || case.check(&cramped, &cpu).map_err(|error| error.context("in slabs"));
-        let error = case.check(&gpu, &cpu).and_then(|()| in_slabs()).err().map(|error| format!("{error:#}"));
+        let outcome = case.check(&gpu, &cpu).and_then(|method| in_slabs().map(|_| method));
+        let (method, error) =
+            (outcome.as_ref().ok(), outcome.as_ref().err().map(|error| format!("{error:#}")));
         if !is_quiet {
-            let verdict = error.as_ref().map_or_else(|| duration(started.elapsed()), Clone::clone);
+            let passed = method.map(|method| format!("{method}, {}", duration(started.elapsed())));
+            let verdict = passed.or(error.clone()).unwrap_or_default();
             writeln!(
                 std::io::stdout(),
                 "{:8}{} ({verdict})",
@@ -155,7 +169,7 @@ pub fn run(is_quiet: bool) -> Result<Vec<Value>> {
                 case.name
             )?;
         }
-        Ok(json!({ "name": case.name, "passed": error.is_none(), "error": error }))
+        Ok(json!({ "name": case.name, "passed": error.is_none(), "method": method, "error": error }))
     };
     cases().into_iter().map(result).collect()
 }

@@ -40,11 +40,14 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    fn of(kind: DeviceType) -> Self {
+    fn of(kind: DeviceType, has_matrices: bool) -> Self {
         match kind {
             DeviceType::DiscreteGpu => Self { groups: 1 << 15, products: 1 << 35, in_flight: 3 },
-            // Mesa would block in the second submission, where nothing could cancel it.
-            DeviceType::Cpu => Self { groups: 1 << 12, products: 1 << 29, in_flight: 1 },
+            // Mesa would block in a second submission, where nothing could cancel it. Its cooperative
+            // matrices are slower than plain code.
+            DeviceType::Cpu => {
+                Self { groups: 1 << 12, products: 1 << if has_matrices { 26 } else { 29 }, in_flight: 1 }
+            }
             _ => Self { groups: 1 << 12, products: 1 << 32, in_flight: 3 },
         }
     }
@@ -140,7 +143,7 @@ impl Context {
             description: describe(adapter),
             pipelines: Pipelines::default(),
             largest_binding: largest as usize / 16 * 16,
-            pace: Pace::of(adapter.get_info().device_type),
+            pace: Pace::of(adapter.get_info().device_type, listed_shape.is_some()),
             listed_shape,
             checked_shape: OnceLock::new(),
             is_retired,

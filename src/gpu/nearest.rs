@@ -6,6 +6,8 @@ use crate::nearest::{Neighbour, Neighbourhoods};
 use crate::run::Phase;
 use crate::{Error, Result};
 
+const AHEAD: usize = 32;
+
 impl Searcher<'_, '_> {
     pub fn find_nearest(&mut self, found: &Neighbourhoods) -> Result<()> {
         let (space, index, run, k) = (self.space, self.index, self.session.run, found.k());
@@ -14,6 +16,8 @@ impl Searcher<'_, '_> {
         // One entry beyond the k-th shows that nothing ties with it.
         let request = Request { set: None, capacity: k + 2 + k / 16, grows_for_ties: true, round: None };
         self.each_list(request, |position, list, exact: &mut Vec<Neighbour>| {
+            // Rows lie all over memory. Those of the next few positions are next in line, and near this one.
+            found.prefetch(space, index.order.get(position + AHEAD).map_or(&[], std::slice::from_ref));
             let row = index.order[position] as usize;
             // Only a sum that overflowed can have been left out.
             let kth = list.entries.get(k - 1).ok_or(Error::RangeTooWide)?.0;

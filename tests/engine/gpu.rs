@@ -25,11 +25,51 @@ fn little_comes_back_in_few_round_trips_after_few_pair_tests() {
     }
 }
 
+/// A lattice, shaken by less than the device's lanes can resolve.
+fn near_ties(rng: &mut Rng, rows: usize, dims: usize) -> Array2<f64> {
+    lattice(rng, rows, dims, 0.1) * (uniform(rng, 1, dims) * 1e-8 + 1.0) + uniform(rng, rows, dims) * 3e-9
+}
+
+#[test]
+fn near_ties_are_left_to_f64() {
+    let rng = &mut Rng::with_seed(3);
+    for dims in [2, 5, 20] {
+        let points = near_ties(rng, 1_500, dims);
+        let nearest =
+            |engine: &Engine| engine.dataset(&points, Metric::Euclidean).unwrap().nearest(3).unwrap().rows;
+        let expected = nearest(cpu());
+        for (name, engine) in gpu_engines_for(&points.view().into()) {
+            assert_same(nearest(engine).as_slice().unwrap(), expected.as_slice().unwrap(), name);
+        }
+        Case::at_typical_eps(points.into(), Metric::Euclidean, 3, 4).check(dims);
+    }
+}
+
+#[test]
+fn the_screen_keeps_pairs_whose_codes_round_apart() {
+    // Twins a fraction of a code apart along every axis, so that rounding often parts them by more.
+    let (rng, dims) = (&mut Rng::with_seed(4), 17);
+    for step in [0.1, 0.3, 0.6].map(|codes| codes / 254.0) {
+        let firsts = uniform(rng, 600, dims);
+        let points = Array2::from_shape_fn((1_200, dims), |(row, axis)| {
+            firsts[(row / 2, axis)] + (row % 2) as f64 * step
+        });
+        let case = Case::new(points, Metric::Euclidean, 1.001 * step * (dims as f64).sqrt(), 2);
+        let found = case.run(&GPU);
+        assert!(found.stats.method.starts_with("int8 screen"));
+        assert_same(&found.labels, &Vec::from_iter((0..1_200).map(|row| row / 2)), "twins");
+    }
+}
+
+fn gpu_engines_for(points: &Points) -> impl Iterator<Item = &'static (String, Engine)> + use<> {
+    tuned_engines_for(points).filter(|engine| engine.0.starts_with("gpu"))
+}
+
 fn check_tree(points: Points, metric: Metric, min_samples: usize) {
     let build =
         |engine: &Engine| engine.dataset(points.view(), metric).unwrap().hierarchy(min_samples).unwrap();
     let expected = Vec::from_iter(build(reference()).weights());
-    for (name, engine) in tuned_engines_for(&points).filter(|engine| engine.0.starts_with("gpu")) {
+    for (name, engine) in gpu_engines_for(&points) {
         let found = build(engine);
         let (stats, shape) = (found.stats(), (points.rows(), points.columns()));
         let context = format!("{name} ({}), {metric}, {shape:?}, {min_samples}", stats.method);
@@ -44,8 +84,8 @@ fn check_tree(points: Points, metric: Metric, min_samples: usize) {
 #[test]
 fn the_spanning_tree_is_searched_on_the_device() {
     let rng = &mut Rng::with_seed(2);
-    for (dims, min_samples) in [(1, 2), (2, 1), (2, 5), (3, 9), (7, 3), (40, 1), (40, 4)] {
-        check_tree(varied(rng, 500, dims), Metric::Euclidean, min_samples);
+    for (dims, min_samples) in [(2, 1), (3, 2), (5, 1), (5, 4), (20, 1)] {
+        check_tree(near_ties(rng, 400, dims).into(), Metric::Euclidean, min_samples);
     }
     check_tree(lattice(rng, 400, 2, 0.1).into(), Metric::Manhattan, 3);
     let heaps = Array2::from_shape_fn((900, 1), |(row, _)| [0.2, 0.3, 0.4][row % 3]);
