@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use corescan::{Backend, Engine, Metric, Phase, Points};
+use corescan::{Backend, Engine, Metric, NOISE, Phase, Points};
 use fastrand::Rng;
 use ndarray::Array2;
 
@@ -61,6 +61,54 @@ fn the_screen_keeps_pairs_whose_codes_round_apart() {
     }
 }
 
+#[test]
+fn sums_that_round_differently_in_f32_are_judged_alike() {
+    // Each row's twin lies along another order of the same steps, and f32 holds all the values.
+    let rng = &mut Rng::with_seed(5);
+    for dims in [16, 200] {
+        let mut steps = Vec::from_iter((0..dims).map(|_| f64::from(rng.u32(..1 << 17)) / f64::from(1 << 17)));
+        let mut points = Array2::zeros((400, dims));
+        for twins in points.as_slice_mut().unwrap().chunks_mut(2 * dims) {
+            rng.shuffle(&mut steps);
+            for (axis, step) in steps.iter().enumerate() {
+                twins[axis] = f32::from(rng.u8(..100));
+                twins[dims + axis] = twins[axis] + *step as f32;
+            }
+        }
+        let eps = steps.iter().map(|step| step * step).sum::<f64>().sqrt();
+        Case::new(points.clone(), Metric::Euclidean, eps, 2)
+            .check_labels(&Vec::from_iter((0..400).map(|row| row / 2)));
+        Case::new(points, Metric::Euclidean, eps.next_down(), 2).check_labels(&[NOISE; 400]);
+    }
+}
+
+#[test]
+fn a_leaf_a_hair_wider_than_eps_is_not_taken_for_one_component() {
+    // Two heaps share a leaf, and only a third joins them. One of these turns puts that one last.
+    for (side, axis) in [(0.5, 0), (-0.5, 0), (0.5, 1), (-0.5, 1)] {
+        let place =
+            |(row, column): (usize, usize)| [[0.0, 0.0], [0.0, 1.0], [side, 0.5]][row / 4][column ^ axis];
+        Case::new(Array2::from_shape_fn((12, 2), place), Metric::Euclidean, 1f64.next_down(), 2)
+            .check_labels(&[0; 12]);
+    }
+}
+
+#[test]
+fn slabs_exactly_eps_apart_are_joined() {
+    let chain = Array2::from_shape_fn((2_000, 1), |(row, _)| row as f64);
+    Case::new(chain, Metric::Manhattan, 1.0, 2).check_labels(&[0; 2_000]);
+}
+
+#[test]
+fn zero_rows_are_exactly_1_from_the_rest_in_f64_lanes() {
+    let mut points = uniform(&mut Rng::with_seed(6), 300, 3) - 0.5;
+    points.rows_mut().into_iter().step_by(2).for_each(|mut row| row.fill(0.0));
+    let counts = |engine: &Engine| {
+        engine.dataset(&points, Metric::Cosine).unwrap().neighbor_counts(&[1f64.next_down(), 1.0]).unwrap()
+    };
+    assert_eq!(counts(&GPU), counts(reference()));
+}
+
 fn gpu_engines_for(points: &Points) -> impl Iterator<Item = &'static (String, Engine)> + use<> {
     tuned_engines_for(points).filter(|engine| engine.0.starts_with("gpu"))
 }
@@ -87,6 +135,9 @@ fn the_spanning_tree_is_searched_on_the_device() {
     for (dims, min_samples) in [(2, 1), (3, 2), (5, 1), (5, 4), (20, 1)] {
         check_tree(near_ties(rng, 400, dims).into(), Metric::Euclidean, min_samples);
     }
+    let mut with_outlier = near_ties(rng, 400, 2);
+    with_outlier[(0, 0)] = 1e12;
+    check_tree(with_outlier.into(), Metric::Euclidean, 1);
     check_tree(lattice(rng, 400, 2, 0.1).into(), Metric::Manhattan, 3);
     let heaps = Array2::from_shape_fn((900, 1), |(row, _)| [0.2, 0.3, 0.4][row % 3]);
     check_tree(heaps.into(), Metric::Euclidean, 3);
