@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use ndarray::{Array2, ArrayView2};
 
+use crate::budget::{afford, for_search};
 use crate::density::{Density, Weights};
 use crate::duplicates::equal_rows;
 use crate::eps::check_k;
@@ -102,6 +103,8 @@ impl<'a> Dataset<'a> {
 
     /// Every row's k nearest other rows.
     pub fn nearest(&self, k: usize) -> Result<Nearest> {
+        check_k(k)?;
+        self.afford_search(k.min(self.rows()) * 12)?;
         let (found, stats) = self.search_nearest(&self.space, &self.layout, k, Neighbourhoods::for_rows)?;
         self.engine.install(self.rows(), || Ok(found.into_nearest(&self.space, stats)))
     }
@@ -120,6 +123,11 @@ impl<'a> Dataset<'a> {
         finder.choose(self.k_distances(k)?, |min_samples| Ok(build(Plan::brief(min_samples))?.0), gap)
     }
 
+    /// Checks that there is memory for a search, and this many more bytes a point.
+    pub(crate) fn afford_search(&self, more: usize) -> Result<()> {
+        afford(self.rows(), for_search(self.space.dims()).saturating_add(more))
+    }
+
     pub(crate) fn refuse_weights(&self) -> Result<()> {
         if self.weights.is_some() { Err(Error::WeightsUnsupported) } else { Ok(()) }
     }
@@ -131,6 +139,7 @@ impl<'a> Dataset<'a> {
             return Err(Error::InvalidRadius(radius));
         }
         let run = Run::new(&self.monitor);
+        self.afford_search(radii.len().saturating_mul(size_of::<u32>()))?;
         let counts = zeroed(self.rows().saturating_mul(radii.len()))?;
         let mut counts =
             Array2::from_shape_vec((self.rows(), radii.len()), counts).expect("one a row and radius");
@@ -196,6 +205,7 @@ impl<'a> Dataset<'a> {
 
     /// The given rows as a dataset of their own, with the same distances, weights and cancel flag.
     pub(crate) fn subset(&self, rows: &[usize]) -> Result<Dataset<'a>> {
+        afford(rows.len(), self.space.row_bytes() + size_of::<f64>())?;
         let select =
             |all: &Weights| Weights::new(rows.iter().map(|&row| all.values[row]).collect(), rows.len());
         Ok(Dataset {
@@ -214,6 +224,7 @@ impl<'a> Dataset<'a> {
         radius: f64,
         question: impl Fn(&dyn Search, Job) -> Result<R> + Sync,
     ) -> Result<R> {
+        self.afford_search(if self.weights.is_some() { 16 } else { 0 })?;
         let (rescaled, fresh) = (self.space.rescaled_for(radius)?, Layout::default());
         let job = match &rescaled {
             Some(space) => Job { space, layout: &fresh, run },
@@ -235,6 +246,7 @@ impl<'a> Dataset<'a> {
         }
         let run = Run::new(&self.monitor);
         let job = Job { space, layout, run: &run };
+        self.afford_search(0)?;
         let found = collector(space.len(), k)?;
         self.engine.ask(job, |search| search.nearest(job, &found))?;
         Ok((found, run.finish()))
@@ -242,6 +254,7 @@ impl<'a> Dataset<'a> {
 
     /// The smallest positive distance between two rows.
     pub(crate) fn smallest_gap(&self) -> Result<Option<f64>> {
+        self.afford_search(self.space.row_bytes() + 16)?;
         let mut distinct = Vec::new();
         self.engine.install(self.rows(), || {
             equal_rows(&self.space, (0..self.rows() as u32).collect(), |copies| {

@@ -83,7 +83,7 @@ impl EpsFinder {
         let (mean, sd) = mean_and_sd(values);
         let spread = if rule == EpsRule::Chebyshev { sd / (1.0 - self.coverage).sqrt() } else { 3.0 * sd };
         let choice = self.hierarchy_min_samples(values.len()).map(hierarchy).transpose()?;
-        let found = match choice.map(|hierarchy| hierarchy.choose_eps()) {
+        let found = match choice.map(|hierarchy| hierarchy.choose_eps()).transpose()? {
             None => (mean + spread, EpsSource::Rule),
             Some(Choice::Split(eps)) => (eps, EpsSource::Rule),
             Some(Choice::Together(eps)) => (eps, EpsSource::NoClearStructure),

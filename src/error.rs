@@ -83,7 +83,7 @@ pub enum Error {
     Gpu(String),
     #[error("could not start threads: {0}")]
     Threads(String),
-    #[error("could not allocate {0} bytes")]
+    #[error("not enough memory: this needs about {} MB more; use fewer rows or columns", .0.div_ceil(1_000_000))]
     OutOfMemory(usize),
     #[error("cancelled")]
     Cancelled,

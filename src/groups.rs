@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 
+use crate::budget::{FOR_TREE, afford};
 use crate::hierarchy::{Hierarchy, Plan};
 use crate::memory::zeroed;
 use crate::run::{Phase, Run};
@@ -183,6 +184,7 @@ impl Dataset<'_> {
         };
         let forest = |min_samples: usize| {
             let min_samples = min_samples.min(largest);
+            afford(self.rows(), FOR_TREE + 2 * 12 * min_samples.min(Plan::brief(0).listed))?;
             let trees = self.map_groups(groups, &run, Phase::Span, |group| {
                 (group.rows() >= min_samples)
                     .then(|| group.planned_hierarchy(Plan::brief(min_samples)))
@@ -215,6 +217,8 @@ impl Dataset<'_> {
         work: impl Fn(&Dataset) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         groups.check(self.rows())?;
+        // Each group's result is held until they are combined.
+        afford(self.rows() + 16 * groups.count(), 32)?;
         run.begin(phase, self.rows())?;
         let one = |group| {
             run.check()?;

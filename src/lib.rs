@@ -16,6 +16,7 @@
 //! neighbours, neighbour counts, the distance matrix and prediction.
 
 mod bits;
+mod budget;
 mod clustering;
 mod cpu;
 mod dataset;
@@ -51,6 +52,7 @@ mod spanning;
 mod summary;
 mod verify;
 
+pub use budget::available_memory;
 pub use clustering::{Clustering, Kind, NOISE};
 pub use dataset::{Dataset, DistanceBlock};
 pub use device::{Device, devices};

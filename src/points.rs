@@ -2,6 +2,7 @@
 
 use ndarray::{Array2, ArrayBase, ArrayView2, Axis, CowRepr, Ix2};
 
+use crate::budget::afford;
 use crate::{Error, Result};
 
 /// `CowArray` with its element type spelt out, which keeps it covariant in `'a`.
@@ -58,6 +59,7 @@ conversions!(f64, F64);
 impl Points<'_> {
     /// Widens integers to f64, refusing any that f64 cannot hold exactly.
     pub fn from_integers<T: Copy + Into<i128>>(integers: ArrayView2<T>) -> Result<Points<'static>> {
+        afford(integers.len(), size_of::<f64>())?;
         let mut widened = Array2::zeros(integers.dim());
         for (((row, column), &value), out) in integers.indexed_iter().zip(&mut widened) {
             let value: i128 = value.into();
@@ -97,11 +99,16 @@ impl Points<'_> {
         with_matrix!(self, matrix => Array2::from_shape_fn(shape, |(at, column)| matrix[[rows[at], column]]).into())
     }
 
-    pub(crate) fn into_row_major(self) -> Self {
+    pub(crate) fn into_row_major(self) -> Result<Self> {
         if with_matrix!(&self, matrix => matrix.is_standard_layout()) {
-            return self;
+            return Ok(self);
         }
-        with_matrix!(self, matrix => matrix.as_standard_layout().into_owned().into())
+        afford(self.rows(), self.row_bytes())?;
+        Ok(with_matrix!(self, matrix => matrix.as_standard_layout().into_owned().into()))
+    }
+
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.columns() * if matches!(self, Self::F32(_)) { size_of::<f32>() } else { size_of::<f64>() }
     }
 
     /// These rows, then those of `other`, which has as many columns.

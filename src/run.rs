@@ -74,6 +74,10 @@ impl Cancel {
     pub fn is_cancelled(&self) -> bool {
         self.0.load(Relaxed)
     }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
 }
 
 /// What a call did.
@@ -214,7 +218,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.monitor.cancel.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+        self.monitor.cancel.check()
     }
 
     /// Adds to the pair counts, and returns their totals so far.

@@ -7,6 +7,7 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 
 use ndarray::Array2;
 
+use crate::budget::afford;
 use crate::memory::{prefetch, zeroed};
 use crate::metric::{Metric, Norm};
 use crate::parallel::{self, STRIDE};
@@ -68,7 +69,7 @@ impl<'a> Space<'a> {
         if columns > MAX_COLUMNS || (columns == 0 && rows > 0) {
             return Err(Error::ColumnCount(columns));
         }
-        let points = points.into_row_major();
+        let points = points.into_row_major()?;
         if metric.is_spherical() {
             column_bounds(&points)?;
             return Self::from_vectors(unit_vectors(&points, metric == Metric::Haversine)?.into(), metric);
@@ -127,7 +128,7 @@ impl<'a> Space<'a> {
 
     /// The given rows as a space of their own, with the same distances.
     pub fn select(&self, rows: &[usize]) -> Space<'static> {
-        self.with_rows(self.points.select(rows).into_row_major(), rows.iter().copied())
+        self.with_rows(self.points.select(rows), rows.iter().copied())
     }
 
     /// All the rows in another order, copied in parallel.
@@ -161,7 +162,10 @@ impl<'a> Space<'a> {
         if first.len() + self.len() > MAX_ROWS {
             return Err(Error::TooManyRows(first.len() + self.len()));
         }
-        Space::from_vectors(first.points.followed_by(&self.points).into_row_major(), self.metric)
+        // Rows of mixed precision are widened before they are joined.
+        let copies = if first.row_bytes() == self.row_bytes() { 1 } else { 2 };
+        afford(first.len() + self.len(), copies * first.row_bytes().max(self.row_bytes()))?;
+        Space::from_vectors(first.points.followed_by(&self.points).into_row_major()?, self.metric)
     }
 
     pub fn len(&self) -> usize {
@@ -171,6 +175,11 @@ impl<'a> Space<'a> {
     /// The number of coordinates, which need not be the number of stored columns.
     pub fn dims(&self) -> usize {
         self.low.len()
+    }
+
+    /// What a copy of one row takes.
+    pub fn row_bytes(&self) -> usize {
+        self.points.row_bytes() + if self.lengths.is_empty() { 0 } else { size_of::<RowLength>() }
     }
 
     /// The number of columns that the caller gave.
@@ -431,6 +440,7 @@ fn unit_vectors(points: &Points, degrees: bool) -> Result<Array2<f64>> {
         Points::F64(_) => limit,
     };
     let radians = |angle: f64| if degrees { angle.to_radians() } else { angle };
+    afford(points.rows(), size_of::<[f64; 3]>())?;
     let mut vectors: Vec<[f64; 3]> = zeroed(points.rows())?;
     let parts = parallel::map(vectors.chunks_mut(STRIDE / 4).enumerate(), |(part, vectors)| {
         for (row, vector) in (part * STRIDE / 4..).zip(vectors) {

@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use crate::budget::afford;
 use crate::groups::Members;
 use crate::metric::Norm;
 use crate::space::Space;
@@ -47,6 +48,7 @@ impl Engine {
     ) -> Result<Vec<ClusterSummary>> {
         let points = points.into();
         clustering.check(points.rows())?;
+        afford(points.rows() + clustering.cluster_count * (4 * points.columns() + 32), size_of::<usize>())?;
         let clusters = clustering.labels.iter().map(|&label| usize::try_from(label).ok());
         let members = Members::new(clustering.cluster_count, clusters);
         if (0..members.count()).any(|cluster| members.rows(cluster).is_empty()) {

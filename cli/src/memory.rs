@@ -78,23 +78,6 @@ fn refuse() -> ! {
     crate::output::abandon(1)
 }
 
-/// Linux grants more memory than it has and kills the process that uses it, so the limit is looked up.
-#[cfg(target_os = "linux")]
 pub fn keep_to_available() {
-    use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate};
-
-    let (mut system, pid) = (sysinfo::System::new(), Pid::from_u32(std::process::id()));
-    system.refresh_memory();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
-    let container =
-        system.process(pid).and_then(|own| own.cgroup_limits()).or_else(|| system.cgroup_limits());
-    // A container's own figure of free memory leaves out its file cache, which it would give up.
-    let unused = container.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    let available = system.available_memory().min(unused);
-    if available > 0 {
-        AVAILABLE.store((available + system.free_swap()).try_into().unwrap_or(usize::MAX), Relaxed);
-    }
+    AVAILABLE.store(corescan::available_memory().unwrap_or(usize::MAX), Relaxed);
 }
-
-#[cfg(not(target_os = "linux"))]
-pub fn keep_to_available() {}

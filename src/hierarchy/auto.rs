@@ -4,6 +4,7 @@
 
 use super::Hierarchy;
 use super::condensed::{Branch, Condensed, NONE};
+use crate::Result;
 use crate::parallel::{self, STRIDE, ranges};
 
 /// A cluster outlives the others that it meets if it has over this many times the rows of each.
@@ -49,16 +50,17 @@ struct Arrival {
 
 impl Hierarchy {
     /// The hierarchy has a min_samples of at least 3, or too few rows for that.
-    pub(crate) fn choose_eps(&self) -> Choice {
+    pub(crate) fn choose_eps(&self) -> Result<Choice> {
         let positive = &self.edges[self.edges.partition_point(|edge| edge.0 == 0)..];
         // Copies, and the odd near copy, say nothing about scales below the data's resolution.
         let Some(floor) = positive.get(positive.len() / 100).map(|edge| f64::from_bits(edge.0)) else {
-            return Choice::Heaps;
+            return Ok(Choice::Heaps);
         };
-        let tree = self.condense(self.min_samples.max(3));
+        let tree = self.condense(self.min_samples.max(3), &self.cancel)?;
         let bulk = self.bulk_eps();
         let lives = Lives::new(&tree, floor, Chance::new(self));
-        match lives.best_range() {
+        self.cancel.check()?;
+        Ok(match lives.best_range() {
             Some((low, high)) => {
                 let eps = low * (high / low).min(f64::MAX).cbrt();
                 // A cluster that dominates all others never ends, so it earns nothing and must be seen to here.
@@ -75,7 +77,7 @@ impl Hierarchy {
                 // The margin keeps a lattice whole, whatever its rounding.
                 Choice::Together((bulk.max(lives.last_split()) * 1.05).min(f64::MAX))
             }),
-        }
+        })
     }
 
     /// An eps at which all but the sparsest rows are core, judged from the denser half so that noise

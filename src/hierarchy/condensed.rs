@@ -4,6 +4,7 @@
 //! **Ties.** All edges of one weight join at once, so the tree depends on no order of rows or edges.
 
 use super::Hierarchy;
+use crate::{Cancel, Result};
 
 pub(super) const NONE: u32 = u32::MAX;
 
@@ -60,7 +61,7 @@ fn find(members: &mut [Member], mut at: u32) -> u32 {
 
 impl Hierarchy {
     /// `least_size` is at least 2.
-    pub(super) fn condense(&self, least_size: usize) -> Condensed {
+    pub(super) fn condense(&self, least_size: usize, cancel: &Cancel) -> Result<Condensed> {
         let single = |at| Member { parent: at, size: 1, branch: NONE, next: at };
         let mut members: Vec<Member> = (0..self.rows() as u32).map(single).collect();
         let mut tree =
@@ -74,6 +75,7 @@ impl Hierarchy {
                 [a, b].into_iter().for_each(|end| crate::memory::prefetch(&members[end as usize]));
             }
             seen += tie.len();
+            cancel.check()?;
             parts.clear();
             for &(_, a, b) in tie {
                 let (a, b) = (find(&mut members, a), find(&mut members, b));
@@ -91,7 +93,7 @@ impl Hierarchy {
                 tree.join(&mut members, joined[0].0, roots, f64::from_bits(tie[0].0), least_size);
             }
         }
-        tree
+        Ok(tree)
     }
 }
 

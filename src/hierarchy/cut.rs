@@ -1,6 +1,7 @@
 //! The exact DBSCAN labels at one eps, read from the hierarchy.
 
 use super::Hierarchy;
+use crate::budget::afford;
 use crate::density::Density;
 use crate::driver::{self, Clusters, Geometry};
 use crate::forest::Forest;
@@ -13,6 +14,7 @@ impl Hierarchy {
     /// threads.
     pub fn cut(&self, engine: &Engine, eps: f64) -> Result<Clustering> {
         Params::new(eps, self.min_samples)?;
+        afford(self.rows(), 24)?;
         let (monitor, density) =
             (Monitor::default(), Density { min_samples: self.min_samples, weights: None });
         let run = Run::new(&monitor);

@@ -109,7 +109,7 @@ impl Dataset<'_> {
     /// ```
     pub fn hdbscan(&self, params: HdbscanParams) -> Result<Hdbscan> {
         let plan = Plan { alpha: params.alpha, ..Plan::brief(params.min_samples) };
-        Ok(self.planned_hierarchy(plan)?.0.hdbscan(params))
+        self.planned_hierarchy(plan)?.0.hdbscan(params)
     }
 
     /// Runs HDBSCAN on each group alone, as [`Self::cluster_groups`] does DBSCAN. A group with fewer rows
@@ -134,8 +134,8 @@ impl Dataset<'_> {
 }
 
 impl Hierarchy {
-    fn hdbscan(&self, params: HdbscanParams) -> Hdbscan {
-        let tree = self.condense(params.min_cluster_size);
+    fn hdbscan(&self, params: HdbscanParams) -> Result<Hdbscan> {
+        let tree = self.condense(params.min_cluster_size, &self.cancel)?;
         let owners = params.owners(&tree);
         // The cluster that holds a position, and how firmly.
         let membership = |position: usize| {
@@ -150,7 +150,9 @@ impl Hierarchy {
         };
         let (mut found, mut numbers) = (Hdbscan::default(), vec![NOISE; owners.len()]);
         let clustering = &mut found.clustering;
-        for membership in self.in_row_order(membership) {
+        let memberships = self.in_row_order(membership);
+        self.cancel.check()?;
+        for membership in memberships {
             let label = membership.map_or(NOISE, |(owner, _)| {
                 if numbers[owner as usize] == NOISE {
                     numbers[owner as usize] = clustering.cluster_count as i64;
@@ -163,7 +165,7 @@ impl Hierarchy {
             found.probabilities.push(membership.map_or(0.0, |(_, probability)| probability));
         }
         clustering.stats = self.stats.clone();
-        found
+        Ok(found)
     }
 }
 

@@ -12,6 +12,7 @@ pub(crate) use auto::Choice;
 pub use hdbscan::{Hdbscan, HdbscanParams, Selection};
 pub use sweep::SweepPoint;
 
+use crate::budget::FOR_TREE;
 use crate::index::{Layout, row_order};
 use crate::memory::zeroed;
 use crate::nearest::Neighbourhoods;
@@ -20,7 +21,7 @@ use crate::run::{Phase, Run};
 use crate::search::Job;
 use crate::space::Space;
 use crate::spanning::{Edge, Spanning};
-use crate::{Dataset, Error, KDistances, Result, Stats};
+use crate::{Cancel, Dataset, Error, KDistances, Result, Stats};
 
 /// Up to this many dimensions, the points are first copied into spatial order, which keeps every
 /// later step within the cache. Above it, a search of all pairs is likely and gains nothing.
@@ -54,6 +55,8 @@ pub struct Hierarchy {
     /// components that they form do not, and only those are ever shown.
     edges: Vec<Edge>,
     stats: Stats,
+    /// Of the call that built it, which may go on to read it.
+    cancel: Cancel,
 }
 
 impl Hierarchy {
@@ -92,14 +95,16 @@ impl Hierarchy {
             all.neighbour_distances.extend(part.neighbour_distances);
             all.core_distances.extend(part.core_distances);
             all.order.extend(part.order);
+            all.cancel = part.cancel;
         }
         parallel::sort_by_key(&mut all.edges, |edge| edge.0);
         all
     }
 
     fn empty() -> Self {
-        let (order, core_distances, neighbours, neighbour_distances, edges, stats) = Default::default();
-        Self { min_samples: 1, order, core_distances, neighbours, neighbour_distances, edges, stats }
+        let (order, core_distances, neighbours, neighbour_distances, edges, stats, cancel) =
+            Default::default();
+        Self { min_samples: 1, order, core_distances, neighbours, neighbour_distances, edges, stats, cancel }
     }
 
     fn in_row_order<T: Copy + Default>(&self, value: impl Fn(usize) -> T) -> Vec<T> {
@@ -143,17 +148,21 @@ impl Dataset<'_> {
             return Err(Error::MinSamplesAboveRows { min_samples, rows });
         }
         crate::eps::check_k(k.max(1))?;
+        let is_reordered = rows > 1 && self.space.dims() <= MOST_REORDERED_DIMS;
+        let copy = if is_reordered { self.space.row_bytes() } else { 0 };
+        self.afford_search(FOR_TREE + copy + 12 * k.min(plan.listed))?;
         let run = Run::new(&self.monitor);
         let job = Job { space: &self.space, layout: &self.layout, run: &run };
         self.engine.install(rows * self.space.dims() * 8, || {
-            let (hierarchy, covers) = if rows < 2 || self.space.dims() > MOST_REORDERED_DIMS {
-                self.build_hierarchy(job, row_order(rows)?, plan)?
-            } else {
+            let (hierarchy, covers) = if is_reordered {
                 let order = job.spatial_order(self.engine.level())?.to_vec();
                 let (space, layout) = (self.space.reordered(&order)?, Layout::already_in_order(rows)?);
                 self.build_hierarchy(Job { space: &space, layout: &layout, run: &run }, order, plan)?
+            } else {
+                self.build_hierarchy(job, row_order(rows)?, plan)?
             };
-            let hierarchy = Hierarchy { stats: run.finish(), ..hierarchy };
+            let hierarchy =
+                Hierarchy { stats: run.finish(), cancel: self.monitor.cancel.clone(), ..hierarchy };
             let distances = plan.has_k_distances.then(|| {
                 let (mut k_dist, mut k_dist_prime) = Default::default();
                 parallel::join(

@@ -1,7 +1,7 @@
 //! How the clustering changes with eps.
 
 use super::Hierarchy;
-use crate::{Clustering, Engine, Result};
+use crate::{Cancel, Clustering, Engine, Result};
 
 /// The clustering at one eps, in brief.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -42,7 +42,7 @@ impl Hierarchy {
     pub fn eps_range(&self, count: usize) -> Vec<f64> {
         let positive = &self.edges[self.edges.partition_point(|edge| edge.0 == 0)..];
         let low = positive.get(positive.len() / 100).map_or(1.0, |edge| f64::from_bits(edge.0));
-        let tree = self.condense((self.rows() / 100).max(2));
+        let tree = self.condense((self.rows() / 100).max(2), &Cancel::new()).expect("nothing can cancel it");
         let mut rows = 0;
         let nearly_all = tree.steps.iter().find(|step| {
             rows += step.rows as usize;
