@@ -121,6 +121,24 @@ def brute_search(module: ModuleType, problem: Problem) -> Call:
     return (lambda: search().fit(points).kneighbors()[0][:, -1]) if points.shape[1] > 20 else None
 
 
+def corescan_tree(module: ModuleType, problem: Problem) -> Call:
+    return lambda: module.Hierarchy(problem.points, 10, metric=problem.our_metric, backend="cpu").weights[-1:]
+
+
+def quitefastmst_tree(module: ModuleType, problem: Problem) -> Call:
+    points = problem.flattened()[0]
+    return lambda: module.mst_euclid(points, 9)[0][-1:]
+
+
+def corescan_hdbscan(module: ModuleType, problem: Problem) -> Call:
+    return lambda: module.HDBSCAN(10, metric=problem.our_metric, backend="cpu").fit(problem.points).labels_
+
+
+def fast_hdbscan(module: ModuleType, problem: Problem) -> Call:
+    points = problem.flattened()[0]
+    return lambda: module.HDBSCAN(min_cluster_size=10).fit(points).labels_
+
+
 CONTENDERS: dict[str, tuple[str, Callable[[ModuleType, Problem], Call]]] = {
     "corescan": ("corescan", corescan),
     "corescan, 1 thread": ("corescan", partial(corescan, threads=1)),
@@ -134,6 +152,10 @@ CONTENDERS: dict[str, tuple[str, Callable[[ModuleType, Problem], Call]]] = {
     "quitefastmst": ("quitefastmst", quitefastmst),
     "cKDTree": ("scipy.spatial", ckdtree),
     "scikit-learn brute": ("sklearn.neighbors", brute_search),
+    "corescan tree": ("corescan", corescan_tree),
+    "quitefastmst tree": ("quitefastmst", quitefastmst_tree),
+    "corescan HDBSCAN": ("corescan", corescan_hdbscan),
+    "fast_hdbscan": ("fast_hdbscan", fast_hdbscan),
 }
 
 

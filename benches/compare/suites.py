@@ -42,6 +42,11 @@ def workloads(folder: Path | None) -> Iterator[Case]:
         yield Case(name, partial(np.load, folder / f"{name}.npy"), **settings)
 
 
+def for_trees(folder: Path | None) -> Iterator[Case]:
+    """The peers' trees are made for few dimensions."""
+    return (case for case in workloads(folder) if case.load().shape[1] <= 20)
+
+
 def variants_of(case: Case) -> Iterator[Case]:
     load = cache(case.load)
     eps = case.eps(load()) if callable(case.eps) else case.eps
@@ -102,4 +107,6 @@ SUITES = {
     "hard": Suite(hard, ["corescan"], []),
     "scaling": Suite(scaling, ["corescan"], []),
     "nearest": Suite(workloads, ["corescan 4-dist"], ["quitefastmst", "cKDTree", "scikit-learn brute"], 10),
+    "tree": Suite(for_trees, ["corescan tree"], ["quitefastmst tree"]),
+    "hdbscan": Suite(for_trees, ["corescan HDBSCAN"], ["fast_hdbscan"], enough=30),
 }

@@ -1,0 +1,72 @@
+"""Breaks each error bound in turn, in a copy of the tree, and checks that the ordinary tests fail."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+COPY = ROOT / "target" / "broken"
+
+# A name, a file, some of its text, and what takes its place.
+BREAKS = [
+    ("narrowing to f32", "src/index/frame.rs", "1.01 * f64::from(f32::EPSILON) * radius", "0.0 * radius"),
+    ("f32 arithmetic", "src/index/frame.rs", "(space.dims() + 8) as f64 * f64::from(f32::EPSILON)", "0.0"),
+    (
+        "near ties in k-dist",
+        "src/index/frame.rs",
+        "self.longest(self.longest(self.norm.length(sum)))",
+        "self.norm.length(sum)",
+    ),
+    ("zero rows under cosine", "src/index/frame.rs", "(limit - 2.0).abs() <= 8.0 * self.relative", "false"),
+    (
+        "the square root",
+        "src/space.rs",
+        "self.distance_of_sum(f64::from_bits(middle)) <= radius",
+        "self.distance_of_sum(f64::from_bits(middle + 1)) <= radius",
+    ),
+    ("sums of weights", "src/density.rs", "2.0 * rows as f64 * f64::EPSILON", "0.0"),
+    ("rounding to int8", "src/cpu/dense/screen.rs", "2.0 * error)", "0.0 * error)"),
+    (
+        "stretch of principal axes",
+        "src/cpu/dense/screen.rs",
+        "(stretch * f64::from(encoding.unit)",
+        "(0.9 * stretch * f64::from(encoding.unit)",
+    ),
+]
+
+
+def tests_pass(name: str) -> bool:
+    features = [] if name.startswith("gpu") else ["--no-default-features"]
+    command = ["cargo", "test", "--quiet", "--package", "corescan", "--lib", "--test", "engine", *features]
+    subprocess.run([*command, "--no-run"], cwd=COPY, check=True, capture_output=True)
+    return subprocess.run(command, cwd=COPY, capture_output=True).returncode == 0
+
+
+def main() -> None:
+    shutil.copytree(
+        ROOT,
+        COPY,
+        ignore=shutil.ignore_patterns("target", ".*"),
+        dirs_exist_ok=True,
+        copy_function=shutil.copy,
+    )
+    if not tests_pass("cpu"):
+        sys.exit("the tests fail with nothing broken")
+    missed = 0
+    for name, file, old, new in BREAKS:
+        if not re.search(sys.argv[1] if len(sys.argv) > 1 else "", name):
+            continue
+        text = (ROOT / file).read_text()
+        if text.count(old) != 1:
+            sys.exit(f"{name}: {file} does not hold {old!r} exactly once")
+        (COPY / file).write_text(text.replace(old, new))
+        is_missed = tests_pass(name)
+        (COPY / file).write_text(text)
+        print(f"{name}: {'MISSED' if is_missed else 'noticed'}", flush=True)
+        missed += is_missed
+    sys.exit(missed)
+
+
+main()
