@@ -56,6 +56,8 @@ pub enum Error {
     GroupCount { rows: usize, found: usize },
     #[error("the labels do not belong to these points: their length or cluster count differs")]
     ForeignClustering,
+    #[error("these bytes are not a whole hierarchy of this release")]
+    ForeignHierarchy,
     #[error("row {row} lists neighbour {neighbour}, but there are only {rows} rows to list")]
     UnknownNeighbor { row: u32, neighbour: u32, rows: usize },
     #[error("the neighbour source did not give one list for each of the {0} rows asked for")]

@@ -1,10 +1,12 @@
 //! DBSCAN on neighbour lists that the caller supplies: a distance matrix, or a metric of their own.
 
 mod nearest;
+mod spanning;
 
 use std::borrow::Cow;
 
 pub use nearest::NearestLists;
+pub use spanning::HierarchyLists;
 
 use crate::density::{Density, Tally, Weights};
 use crate::driver::{self, Clusters, Geometry};

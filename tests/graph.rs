@@ -1,7 +1,7 @@
 //! DBSCAN on neighbour lists that the caller supplies.
 
 use corescan::{Backend, Cancel, Engine, Error, Graph, Kind, Metric, Params, Phase, VisitNeighbors};
-use corescan::{EpsFinder, EpsRule, EpsSource, NearestLists};
+use corescan::{Dataset, EpsFinder, EpsRule, EpsSource, Hierarchy, HierarchyLists, NearestLists};
 use fastrand::Rng;
 use ndarray::{Array2, ArrayView2};
 
@@ -165,12 +165,18 @@ fn finds_the_eps_that_the_reference_does() {
         let (rows, k) = (rng.usize(10..200), rng.usize(1..8));
         let points = lattice_points(rng, rows);
         let dataset = engine.dataset(&points, Metric::Euclidean).unwrap();
-        let expected = dataset.find_eps(EpsFinder::new(EpsRule::Empirical, k).unwrap()).unwrap();
-        let mut lists = nearest_lists(rows, k).unwrap();
+        let finder = EpsFinder::new([EpsRule::Empirical, EpsRule::Auto][seed as usize % 2], k).unwrap();
+        let expected = dataset.find_eps(finder).unwrap();
+        let mut lists = NearestLists::new(rows, finder).unwrap();
         for row in 0..rows {
             lists.push((0..rows).rev().map(|other| (other as u32, dataset.distance(row, other)))).unwrap();
         }
-        let found = lists.find_eps(|| unreachable!("the rule gives a positive eps")).unwrap();
+        let found = lists
+            .find_eps(
+                |min_samples| listed_hierarchy(&dataset, min_samples),
+                || unreachable!("the rule gives a positive eps"),
+            )
+            .unwrap();
         assert_eq!(found.distances.k_dist, expected.distances.k_dist);
         assert_eq!(found.distances.k_dist_prime, expected.distances.k_dist_prime);
         assert_eq!(found.eps, expected.eps);
@@ -183,7 +189,7 @@ fn duplicates_fall_back_on_the_smallest_gap() {
     for row in 0..4 {
         lists.push([(row ^ 2, 3.0), (row ^ 1, -0.0)]).unwrap();
     }
-    let found = lists.find_eps(|| Ok(Some(3.0))).unwrap();
+    let found = lists.find_eps(|_| unreachable!("the rule reads no hierarchy"), || Ok(Some(3.0))).unwrap();
     assert_eq!((found.eps, found.source), (1.5, EpsSource::HalfSmallestDistance));
 }
 
@@ -197,4 +203,45 @@ fn bad_nearest_lists_are_refused() {
     assert_eq!(lists.push([(1, -1.0)]), Err(Error::InvalidDistance { row: 0, neighbour: 1, distance: -1.0 }));
     assert_eq!(lists.push([(1, 1.0)]).and(lists.push([(0, 1.0)])), Ok(()));
     assert_eq!(lists.push([(0, 1.0)]), Err(Error::ListCount(2)));
+}
+
+/// The second pass gets only half of each distance, as a lower bound.
+fn listed_hierarchy(dataset: &Dataset, min_samples: usize) -> Result<Hierarchy, Error> {
+    let rows = dataset.rows();
+    let list =
+        |row, share: f64| (0..rows).map(move |other| (other as u32, share * dataset.distance(row, other)));
+    let mut lists = HierarchyLists::new(rows, min_samples)?;
+    (0..rows).try_for_each(|row| lists.push_nearest(list(row, 1.0)))?;
+    (0..rows).try_for_each(|row| lists.push_all(list(row, 0.5), |_, half| Ok(2.0 * half)))?;
+    lists.finish()
+}
+
+#[test]
+fn a_hierarchy_from_lists_is_that_of_the_points_and_survives_as_bytes() {
+    let engine = Engine::new(Backend::Reference);
+    for seed in 0..60 {
+        let rng = &mut Rng::with_seed(seed);
+        let rows = rng.usize(1..150);
+        let (points, min_samples) = (lattice_points(rng, rows), rng.usize(1..=rows.min(7)));
+        let dataset = engine.dataset(&points, Metric::Euclidean).unwrap();
+        let bytes = listed_hierarchy(&dataset, min_samples).unwrap().to_bytes();
+        let found = Hierarchy::from_bytes(&bytes).unwrap();
+        assert_eq!(Hierarchy::from_bytes(&bytes[..bytes.len() - 1]).err(), Some(Error::ForeignHierarchy));
+        assert!(found.weights().eq(dataset.hierarchy(min_samples).unwrap().weights()), "seed {seed}");
+        for eps in [1.0, 5f64.sqrt(), 4.0] {
+            let expected = dataset.cluster(Params::new(eps, min_samples).unwrap()).unwrap();
+            assert_eq!(found.cut(&engine, eps).unwrap().labels, expected.labels, "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn bad_hierarchy_lists_are_refused() {
+    let exact = |_, distance| Ok(distance);
+    assert_eq!(HierarchyLists::new(2, 3).err(), Some(Error::MinSamplesAboveRows { min_samples: 3, rows: 2 }));
+    let mut lists = HierarchyLists::new(2, 2).unwrap();
+    assert_eq!(lists.push_all([], exact), Err(Error::ListCount(2)));
+    assert!(matches!(lists.push_nearest([(2, 1.0)]), Err(Error::UnknownNeighbor { .. })));
+    assert!(matches!(lists.push_nearest([(1, f64::NAN)]), Err(Error::InvalidDistance { .. })));
+    assert_eq!(lists.finish().err(), Some(Error::ListCount(2)));
 }

@@ -27,14 +27,24 @@ def within(search: Search, rows: Rows, radius: float, threads: int, measure: boo
 
 def nearest(search: Search, rows: int, k: int, threads: int, progress: Progress) -> Iterator[Chunk]:
     """Each row's k nearest others, their ties and perhaps more, with their distances."""
-    done = 0
-    for chunk in _stream(
+    chunks = _stream(
         search, lambda part: search.within(part, search.reach(part, k + 1), True), np.arange(rows), threads
-    ):
+    )
+    return _reported(chunks, "nearest", rows, progress)
+
+
+def floors(search: Search, rows: int, threads: int, progress: Progress) -> Iterator[Chunk]:
+    """Each row's distances to all the others, as `Search.floors` gives them."""
+    return _reported(_stream(search, search.floors, np.arange(rows), threads), "span", rows, progress)
+
+
+def _reported(chunks: Iterator[Chunk], phase: str, rows: int, progress: Progress) -> Iterator[Chunk]:
+    done = 0
+    for chunk in chunks:
         yield chunk
         done += len(chunk[0])
         if progress:
-            progress("nearest", done / rows)
+            progress(phase, done / rows)
 
 
 def _stream(search: Search, find: Callable[[Rows], Pairs], rows: Rows, threads: int) -> Iterator[Chunk]:

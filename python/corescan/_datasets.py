@@ -1,7 +1,7 @@
 """Points under a metric, sent to a native kernel if there is one, and otherwise as neighbour lists."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,11 +70,19 @@ def dense(X: Matrix) -> NDArray[Any]:
     return _inputs.floats(X.toarray() if sparse.issparse(X) else X)
 
 
+@cache
+def _software_adapter() -> str | None:
+    """The name of the adapter that backend="gpu" uses, if it is no real one."""
+    return next((name for name, _, _, is_software in _native.devices()[:1] if is_software), None)
+
+
 class Points:
     """Dense points under a metric that has a kernel."""
 
     def __init__(self, X: Matrix, metric: Metric, settings: Settings) -> None:
         self.metric, self.job = metric, (dense(X), str(metric.kernel), *settings)
+        if settings.backend == "gpu" and (name := _software_adapter()):
+            warn(f"{name} is a software adapter, not a GPU; backend='cpu' gives the same results sooner")
 
     def cluster(self, request: Request) -> Fit:
         """Run DBSCAN at an eps, or at the one that a rule finds."""
@@ -108,6 +116,13 @@ class Points:
     def neighbor_counts(self, radii: list[float]) -> NDArray[np.uint32]:
         """The rows within each radius of each row."""
         return _native.neighbor_counts(self.job, radii)
+
+    def require_symmetric(self) -> None:
+        """Refuse distances that depend on their direction, which no kernel's do."""
+
+    def hierarchy(self, purpose: "_native._Purpose") -> _native.Hierarchy:
+        """The hierarchy for a min_samples, or for HDBSCAN's settings."""
+        return _native.hierarchy(self.job, purpose)
 
 
 class Lists:
@@ -144,9 +159,7 @@ class Lists:
         eps, min_samples, min_cluster_size, weights, groups = request
         if isinstance(eps, str):
             if weights is not None:
-                raise ValueError(
-                    "eps cannot be found automatically for weighted points; give eps as a number"
-                )
+                raise ValueError("weights work only with eps given as a number, not with automatic eps")
             if groups is not None:
                 raise ValueError("with groups, an automatic eps needs dense input and a metric with a kernel")
             eps = self.find_eps(eps, _native.default_k(min_samples))
@@ -182,7 +195,11 @@ class Lists:
         return _native.k_distances_in_lists(self.rows, self._nearest(k), k)
 
     def find_eps(self, rule: str, k: int) -> float:
-        return _told(_native.find_eps_in_lists(self.rows, self._nearest(k), (rule, k), self._smallest_gap))
+        return _told(
+            _native.find_eps_in_lists(
+                self.rows, self._nearest(k), (rule, k), self.hierarchy, self._smallest_gap
+            )
+        )
 
     def neighbor_counts(self, radii: list[float]) -> NDArray[np.uint32]:
         counts = np.empty((self.rows, len(radii)), np.uint32)
@@ -191,6 +208,17 @@ class Lists:
             if self.settings.progress:
                 self.settings.progress("count", (column + 1) / len(radii))
         return counts
+
+    def require_symmetric(self) -> None:
+        if self.metric.name == "precomputed":
+            _ = self._search
+            _searches.require_symmetric(self.X)
+
+    def hierarchy(self, purpose: "_native._Purpose") -> _native.Hierarchy:
+        search, min_samples = self._search, purpose if isinstance(purpose, int) else purpose.min_samples
+        floors = _chunks.floors(search, self.rows, self.settings.threads, self.settings.progress)
+        stored = (search.kernel, search.stored[0]) if isinstance(search, _searches.SparseProducts) else None
+        return _native.hierarchy_in_lists(self.rows, purpose, self._nearest(min_samples - 1), floors, stored)
 
 
 def may_be_dense(X: Matrix) -> bool:

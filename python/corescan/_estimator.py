@@ -5,14 +5,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from . import _groups, _inputs, _metrics, _native, _parameters
+from ._base import Clusterer
 from ._datasets import Cores, Labels, Request, Settings, dataset, dense, may_be_dense
 from ._inputs import Matrix
 from ._metrics import MetricLike
-from ._parameters import BACKENDS, Backend, Rule
+from ._parameters import Backend, Rule
 from ._progress import progress_bar
 
 
@@ -33,7 +33,7 @@ class Summary(NamedTuple):
     nearest_row: NDArray[np.int64]
 
 
-class DBSCAN(ClusterMixin, BaseEstimator):
+class DBSCAN(Clusterer):
     """Exact DBSCAN in linear memory, with the interface of `sklearn.cluster.DBSCAN`.
 
     Parameters
@@ -91,12 +91,9 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     array([ 0, -1])
     """
 
-    labels_: Labels
     components_: Matrix
     eps_: float
     backend_: str
-    n_features_in_: int
-    feature_names_in_: NDArray[np.object_]
 
     def __init__(
         self,
@@ -150,13 +147,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self : DBSCAN
             The fitted estimator. A fit that fails or is interrupted leaves it as it was.
         """
-        before = vars(self).copy()
-        try:
-            self._fit(X, sample_weight, groups)
-        except BaseException:
-            self.__dict__ = before
-            raise
-        return self
+        return self._all_or_nothing(self._fit, X, sample_weight, groups)
 
     def _fit(self, X: Matrix, sample_weight: ArrayLike | None, groups: ArrayLike | None) -> None:
         eps, min_samples = (
@@ -188,9 +179,6 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             )
         self._core_keys = None if keys is None else keys[is_core]
         self.__dict__.pop("core_sample_indices_", None)
-
-    def _hardware(self) -> tuple[str, int]:
-        return _parameters.choice("backend", self.backend, BACKENDS), _parameters.threads(self.n_jobs)
 
     @cached_property
     def core_sample_indices_(self) -> NDArray[np.intp]:
@@ -268,26 +256,6 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             raise ValueError("summarize needs the points that were fitted, in the same order")
         kernel = self._metric.kernel or "euclidean"
         return Summary(*_native.summarize(points, kernel, threads, self.labels_, self._is_core))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "labels_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_corescan_version": _native.VERSION}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if (version := state.pop("_corescan_version", None)) != _native.VERSION:
-            _parameters.warn(
-                f"this estimator was pickled by corescan {version}, and may not work in {_native.VERSION}; "
-                "fit it again"
-            )
-        super().__setstate__(state)
 
 
 def dbscan(

@@ -29,7 +29,8 @@ class Options(TypedDict, total=False):
 
 
 @contextmanager
-def _opened(X: Matrix, options: Options) -> Iterator[Points | Lists]:
+def opened(X: Matrix, options: Options) -> Iterator[Points | Lists]:
+    """The dataset for X under some options, with a progress bar while it is open."""
     if unknown := options.keys() - Options.__annotations__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     metric = _metrics.resolve(
@@ -70,7 +71,7 @@ def k_distances(
     >>> k_distances([[0], [1], [5]], 1)
     array([1., 1., 4.])
     """
-    with _opened(X, options) as points:
+    with opened(X, options) as points:
         return points.k_distances(_parameters.count("k", k))[bool(prime)]
 
 
@@ -95,7 +96,7 @@ def find_eps(X: Matrix, k: int = 4, rule: Rule = "auto", **options: Unpack[Optio
     >>> find_eps([[0], [2], [4], [6]], k=1, rule="empirical")
     2.0
     """
-    with _opened(X, options) as points:
+    with opened(X, options) as points:
         return points.find_eps(_parameters.choice("rule", rule, RULES), _parameters.count("k", k))
 
 
@@ -127,10 +128,43 @@ def neighbor_counts(X: Matrix, radii: ArrayLike, **options: Unpack[Options]) -> 
         raise _parameters.ParameterError.about(
             "radii", "one or a list of finite numbers, none negative", radii
         )
-    with _opened(X, options) as points:
+    with opened(X, options) as points:
         points.metric.check_radius("a radius", max(values, default=0))
         counts = points.neighbor_counts(values).astype(np.int64)
     return counts if given.ndim else counts[:, 0]
+
+
+def dbcv(X: Matrix, labels: ArrayLike, **options: Unpack[Options]) -> float:
+    """Score a labelling from −1 to 1, by how much denser its clusters are inside than between them.
+
+    This is density-based cluster validity (Moulavi and others, 2014). Negative labels and clusters of one
+    row are noise, which lowers the score in proportion. With fewer than two clusters the score is 0. It
+    takes quadratic time, on the CPU.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        The points.
+    labels : array-like of shape (n_samples,)
+        Integers, from any method.
+    **options
+        As for `k_distances`. The metric must have a kernel.
+
+    Examples
+    --------
+    >>> from corescan import dbcv
+    >>> dbcv([[0], [1], [11], [12]], [0, 0, 1, 1])
+    0.9
+    """
+    given = np.asarray(labels)
+    if given.ndim != 1 or given.dtype.kind not in "iu":
+        raise ValueError(f"labels must be 1-D integers, not {given.dtype} of shape {given.shape}")
+    with opened(X, options) as points:
+        if not isinstance(points, Points):
+            raise ValueError(f"dbcv needs dense coordinates, and the metric must be {_metrics.WITH_KERNELS}")
+        if len(given) != len(points.job[0]):
+            raise ValueError(f"there are {len(given)} labels for {len(points.job[0])} rows")
+        return _native.dbcv(points.job, np.require(given, np.int64, ["C", "A"]))
 
 
 class Device(NamedTuple):

@@ -149,15 +149,26 @@ def weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
         return None
     if isinstance(sample_weight, Real):
         sample_weight = [sample_weight] * rows
+    values = weight_values(sample_weight)
+    if len(values) == rows:
+        require_some_weight(values)
+    return values
+
+
+def weight_values(sample_weight: Any) -> NDArray[np.float64]:
+    """An array-like of weights as f64."""
     if np.ma.isMaskedArray(sample_weight) and np.ma.is_masked(sample_weight):
         raise ValueError("sample_weight has masked values; fill them or drop their rows")
     values = np.asarray(_from_tensor(sample_weight))
     if values.ndim != 1 or values.dtype.kind == "c":
         raise ValueError(f"sample_weight must be 1-D and real, not {values.dtype} of shape {values.shape}")
-    values = np.require(values, np.float64, ["C", "A"])
-    if len(values) == rows and not values.any():
+    return np.require(values, np.float64, ["C", "A"])
+
+
+def require_some_weight(values: NDArray[np.float64]) -> None:
+    """Refuse weights that are all zero, as scikit-learn does."""
+    if not values.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")
-    return values
 
 
 def take_rows(X: Matrix, keep: NDArray[np.bool_], threads: int) -> Matrix:

@@ -26,6 +26,7 @@ _KERNELS = {
     "haversine": "haversine-radians",
     "great_circle": "haversine",
 }
+WITH_KERNELS = "one with a kernel: euclidean, manhattan, chebyshev, cosine, haversine or great_circle"
 _MINKOWSKI_KERNELS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 _OTHERS = (
     "braycurtis canberra correlation dice hamming jaccard mahalanobis minkowski precomputed "

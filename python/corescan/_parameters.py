@@ -10,6 +10,7 @@ from numbers import Integral, Real
 from typing import Literal, TypeAlias
 
 import joblib
+import numpy as np
 
 Backend: TypeAlias = Literal["auto", "gpu", "cpu", "reference"]
 Rule: TypeAlias = Literal["auto", "empirical", "chebyshev"]
@@ -35,11 +36,18 @@ def choice(name: str, value: object, choices: Collection[str]) -> str:
     raise ParameterError.about(name, "one of " + ", ".join(map(repr, choices)), value)
 
 
-def count(name: str, value: object) -> int:
+def flag(name: str, value: object) -> bool:
+    """True or False."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    raise ParameterError.about(name, "True or False", value)
+
+
+def count(name: str, value: object, least: int = 1) -> int:
     """A positive integer."""
-    if isinstance(value, int | Integral) and 1 <= int(value) <= sys.maxsize:
+    if isinstance(value, int | Integral) and least <= int(value) <= sys.maxsize:
         return int(value)
-    raise ParameterError.about(name, "an integer from 1 to 2**63 - 1", value)
+    raise ParameterError.about(name, f"an integer from {least} to 2**63 - 1", value)
 
 
 def number(value: object) -> float:
@@ -48,6 +56,13 @@ def number(value: object) -> float:
         return float(value) if isinstance(value, float | Real) else math.nan
     except OverflowError:
         return math.nan
+
+
+def positive(name: str, value: object) -> float:
+    """A finite number above 0."""
+    if 0 < (found := number(value)) < math.inf:
+        return found
+    raise ParameterError.about(name, "a finite positive number", value)
 
 
 def eps_or_rule(value: object) -> float | str:

@@ -3,6 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,6 +26,7 @@ CHUNK_PAIRS = 1 << 21
 #: A tree prunes by the triangle inequality, which these obey. Others would lose neighbours.
 _TREE_METRICS = ("minkowski", "seuclidean", "mahalanobis", "canberra")
 _MOST_TREE_COLUMNS = 15
+_TILE = 512
 _UNMEASURED = np.empty(0)
 
 
@@ -51,6 +53,15 @@ class Search(ABC):
     def reach(self, rows: Rows, count: int) -> Doubles:
         """For each row, a radius that holds at least `count` targets, or all of them."""
         return np.full(len(rows), np.inf)
+
+    def floors(self, rows: Rows) -> Pairs:
+        """All targets with their distances, of which `SparseProducts` gives only lower bounds."""
+        return self.within(rows, np.full(len(rows), np.inf), True)
+
+
+def _all_pairs(block: NDArray[Any]) -> Pairs:
+    rows, targets = (np.arange(size, dtype=np.uint32) for size in block.shape)
+    return Pairs(rows.repeat(len(targets)), np.tile(targets, len(rows)), block.ravel())
 
 
 def _nonzero(mask: NDArray[np.bool_]) -> tuple[Rows, Rows]:
@@ -82,6 +93,10 @@ class Blocks(Search):
 
     def reach(self, rows: Rows, count: int) -> Doubles:
         return _least(self.block(rows), count)
+
+    def floors(self, rows: Rows) -> Pairs:
+        # NaN is within no radius, and so is infinity.
+        return _all_pairs(np.fmin(self.block(rows), np.inf, dtype=np.float64))
 
 
 class Stored(Search):
@@ -173,6 +188,13 @@ class SparseProducts(Search):
     def reach(self, rows: Rows, count: int) -> Doubles:
         with np.errstate(all="ignore"):
             sums = _least(self._sums(rows, self.slack), count) + self.FLOOR
+        return self._distances(sums)
+
+    def floors(self, rows: Rows) -> Pairs:
+        with np.errstate(all="ignore"):
+            return _all_pairs(self._distances(np.fmax(self._sums(rows, -self.slack) - self.FLOOR, 0)))
+
+    def _distances(self, sums: Doubles) -> Doubles:
         return sums / 2 if self.kernel == "cosine" else np.sqrt(sums)
 
 
@@ -255,21 +277,34 @@ def _suits_a_tree(metric: Metric, columns: int) -> bool:
 def precomputed(matrix: Matrix, columns: Rows | None = None) -> Search:
     """The search in a matrix of distances: a square one, or the given columns of any."""
     if columns is None and matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(
-            f"Precomputed matrix must be square. Input is a {matrix.shape[0]}x{matrix.shape[1]} matrix."
-        )
+        raise ValueError(f"The precomputed distance matrix must be square, but has shape {matrix.shape}")
     if sparse.issparse(matrix):
         matrix = _inputs.doubles(matrix)
-    else:
-        _inputs.require_finite(matrix)
     values = matrix.data if sparse.issparse(matrix) else matrix
-    if values.size and values.min() < 0:
+    if values.size and not values.min() >= 0:
+        _inputs.require_finite(np.where(values == np.inf, 0, values))
         raise ValueError("Negative values in data passed as precomputed distances")
     if sparse.issparse(matrix):
         return Stored(_with_diagonal(matrix) if columns is None else matrix[:, columns])
     if columns is None:
         return Blocks(lambda rows: _rows_of(matrix, rows), matrix.shape[1])
     return Blocks(lambda rows: _rows_of(matrix, rows)[:, columns], matrix.shape[1])
+
+
+def require_symmetric(matrix: Matrix) -> None:
+    """Refuse a square matrix that gives a pair two distances, beyond rounding. One may be left unstored."""
+    if sparse.issparse(matrix):
+        entries = matrix.tocoo()
+        mirrored = np.asarray(matrix[entries.col, entries.row]).ravel() if matrix.nnz else entries.data
+        sides = [(entries.data[mirrored > 0], mirrored[mirrored > 0])]
+    else:
+        tiles = [slice(start, start + _TILE) for start in range(0, len(matrix), _TILE)]
+        sides = [(matrix[a, b], matrix[b, a].T) for a, b in combinations_with_replacement(tiles, 2)]
+    if not all(np.array_equal(a, b) or np.allclose(a, b, atol=0) for a, b in sides):
+        raise ValueError(
+            "The precomputed distance matrix must be symmetric, but holds different values for the two "
+            "directions of a pair"
+        )
 
 
 def _rows_of(matrix: NDArray[Any], rows: Rows) -> NDArray[Any]:

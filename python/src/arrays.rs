@@ -28,25 +28,26 @@ impl Floats<'_> {
 }
 
 /// The labels, and which rows are core.
-type Labelled<'py> = (Vector<'py, i64>, Vector<'py, bool>);
+pub type Labelled<'py> = (Vector<'py, i64>, Vector<'py, bool>);
+
+/// Both arrays keep their allocations.
+pub fn labelled(py: Python, found: Clustering) -> Labelled {
+    let is_core: Vec<bool> = found.kinds.into_iter().map(|kind| kind == Kind::Core).collect();
+    (found.labels.into_pyarray(py), is_core.into_pyarray(py))
+}
 
 /// A clustering, and what it was before small clusters were dropped, if there were any.
 pub type Outcome<'py> = (Labelled<'py>, Option<Labelled<'py>>);
 
 pub fn outcome(py: Python, found: Clustering, min_cluster_size: usize) -> Outcome {
-    // Both arrays keep their allocations.
-    let labelled = |found: Clustering| {
-        let is_core: Vec<bool> = found.kinds.into_iter().map(|kind| kind == Kind::Core).collect();
-        (found.labels.into_pyarray(py), is_core.into_pyarray(py))
-    };
     if min_cluster_size > 1 {
         let mut kept = found.clone();
         py.detach(|| kept.drop_small_clusters(min_cluster_size));
         if kept.cluster_count < found.cluster_count {
-            return (labelled(kept), Some(labelled(found)));
+            return (labelled(py, kept), Some(labelled(py, found)));
         }
     }
-    (labelled(found), None)
+    (labelled(py, found), None)
 }
 
 #[derive(FromPyObject)]

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use corescan::{Backend, Engine};
+use corescan::{Backend, Engine, Stats};
 use pyo3::prelude::*;
 
 use crate::errors::{Failure, Result};
@@ -61,6 +61,15 @@ pub fn engine(py: Python, backend: Backend, threads: usize) -> Result<&'static E
     let engine = Box::leak(Box::new(Engine::new(backend).with_threads(threads)));
     registry.engines.push(((backend, threads), engine));
     Ok(engine)
+}
+
+/// Warns if the `auto` back end began on the GPU and finished on the CPU.
+pub fn tell_gpu_failure(py: Python, stats: &Stats) -> Result<()> {
+    if let Some(cause) = &stats.gpu_failure {
+        let message = format!("the GPU failed ({cause}), so the work was finished on the CPU");
+        py.import("corescan._parameters")?.call_method1("warn", (message,))?;
+    }
+    Ok(())
 }
 
 /// Each adapter's name, API, driver, and whether it is software.

@@ -4,7 +4,9 @@
 mod arrays;
 mod engines;
 mod errors;
+mod hierarchy;
 mod lists;
+mod parts;
 mod points;
 mod sparse;
 mod summaries;
@@ -17,7 +19,9 @@ mod _native {
     use crate::{
         arrays::{take_rows, widen_integers},
         engines::devices,
+        hierarchy::{Hierarchy, dbcv, hierarchy, hierarchy_in_lists},
         lists::{cluster_lists, find_eps_in_lists, k_distances_in_lists, predict_lists},
+        parts::{add_neighbors, check, first_rows, plan, route},
         points::{cluster, default_k, find_eps, k_distances, neighbor_counts, predict},
         sparse::sparse_distances,
         summaries::summarize,

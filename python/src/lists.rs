@@ -1,11 +1,14 @@
 //! Questions about neighbour lists that Python computes in chunks.
 
+use std::cell::Cell;
+
 use corescan::{EpsFinder, EpsRule, Error, Graph, NearestLists, VisitNeighbors};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::arrays::{Outcome, Vector, outcome};
 use crate::errors::Result;
+use crate::hierarchy::Hierarchy;
 use crate::points::{NotedEps, Rule, both_distances, noted};
 use crate::watch::Watch;
 
@@ -14,7 +17,7 @@ use crate::watch::Watch;
 struct Chunk<'py>(PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, f64>);
 
 /// Visits each list of an iterable of chunks, without the GIL, and calls `between` after each chunk.
-fn read(
+pub fn read(
     chunks: &Bound<PyAny>,
     mut visit: impl FnMut(&[u32], &[f64]) -> corescan::Result<()> + Send,
     between: impl Fn() -> PyResult<()>,
@@ -125,13 +128,20 @@ pub fn find_eps_in_lists(
     rows: usize,
     chunks: &Bound<PyAny>,
     rule: Rule,
+    hierarchy: &Bound<PyAny>,
     smallest_gap: &Bound<PyAny>,
 ) -> Result<NotedEps> {
-    let mut gap = Ok(None);
-    let found = nearest_lists(rows, chunks, rule.finder()?)?.find_eps(|| {
-        gap = smallest_gap.call0().and_then(|gap| gap.extract());
-        Ok(gap.as_ref().ok().copied().flatten())
-    });
-    gap?;
+    // An exception crosses the library as a plain error, and is raised as it was.
+    let failure = Cell::new(None);
+    let keep = |error: PyErr| {
+        failure.set(Some(error));
+        Error::Source(String::new())
+    };
+    let build = |min_samples| Ok(hierarchy.call1((min_samples,))?.cast::<Hierarchy>()?.get().0.clone());
+    let found = nearest_lists(rows, chunks, rule.finder()?)?.find_eps(
+        |min_samples| build(min_samples).map_err(keep),
+        || smallest_gap.call0().and_then(|gap| gap.extract()).map_err(keep),
+    );
+    failure.take().map_or(Ok(()), Err)?;
     Ok(noted(&found?))
 }

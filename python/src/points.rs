@@ -5,20 +5,20 @@ use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::arrays::{Floats, Outcome, Vector, outcome};
-use crate::engines::engine;
+use crate::engines::{engine, tell_gpu_failure};
 use crate::errors::Result;
 use crate::watch::Watch;
 
 /// A job of up to this many values ends within milliseconds, so no thread is started to watch it.
-const BRIEF_JOB: usize = 1 << 13;
+pub const BRIEF_JOB: usize = 1 << 13;
 
 /// The points, metric, back end, thread count and progress callback.
 #[derive(FromPyObject)]
-pub struct Job<'py>(Floats<'py>, String, String, usize, Option<Py<PyAny>>);
+pub struct Job<'py>(pub Floats<'py>, pub String, pub String, pub usize, pub Option<Py<PyAny>>);
 
 impl Job<'_> {
     /// Asks a question whose work is like that of `extra_values` more values.
-    fn ask<R: Send>(
+    pub fn ask<R: Send>(
         self,
         py: Python,
         extra_values: usize,
@@ -56,7 +56,7 @@ pub enum Eps {
     Found(Rule),
 }
 
-/// An eps, and what to tell the user if it is not the rule's own value.
+/// An eps, and anything that the user should be told about it.
 pub type NotedEps = (f64, Option<&'static str>);
 
 pub fn noted(found: &FoundEps) -> NotedEps {
@@ -64,6 +64,9 @@ pub fn noted(found: &FoundEps) -> NotedEps {
         EpsSource::HalfSmallestDistance => {
             Some("duplicate rows make the rule give 0, so eps is half the smallest positive distance")
         }
+        EpsSource::NoClearStructure => Some(
+            "no split of the points stands out from chance: they are one cluster, or have no clear structure",
+        ),
         EpsSource::IdenticalRows => Some("all rows are identical, so every eps gives the same labels"),
         _ => None,
     };
@@ -106,6 +109,7 @@ pub fn cluster<'py>(
         };
         Ok((found?, eps))
     })?;
+    tell_gpu_failure(py, &clustering.stats)?;
     let backend = clustering.stats.backend.name();
     Ok((outcome(py, clustering, min_cluster_size), eps, backend))
 }
@@ -127,13 +131,17 @@ pub fn predict<'py>(
 /// Every row's k-dist and k-dist′.
 #[pyfunction]
 pub fn k_distances<'py>(py: Python<'py>, job: Job, k: usize) -> Result<(Vector<'py, f64>, Vector<'py, f64>)> {
-    Ok(both_distances(py, job.ask(py, BRIEF_JOB, |dataset| dataset.k_distances(k))?))
+    let found = job.ask(py, BRIEF_JOB, |dataset| dataset.k_distances(k))?;
+    tell_gpu_failure(py, &found.stats)?;
+    Ok(both_distances(py, found))
 }
 
 /// Chooses eps by a rule.
 #[pyfunction]
 pub fn find_eps(py: Python, job: Job, rule: Rule) -> Result<NotedEps> {
-    job.ask(py, BRIEF_JOB, |dataset| Ok(noted(&dataset.find_eps(rule.finder()?)?)))
+    let found = job.ask(py, BRIEF_JOB, |dataset| dataset.find_eps(rule.finder()?))?;
+    tell_gpu_failure(py, &found.distances.stats)?;
+    Ok(noted(&found))
 }
 
 /// The number of rows within each radius of each row.

@@ -16,7 +16,7 @@ pub struct Csr<'py>(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i64>, PyRe
 type Row<'a> = (&'a [i64], &'a [f64]);
 
 impl Csr<'_> {
-    fn rows<'a>(&'a self) -> Result<impl Fn(i64) -> Row<'a> + Sync> {
+    pub fn rows<'a>(&'a self) -> Result<impl Fn(i64) -> Row<'a> + Sync> {
         let (starts, columns, values) = (self.0.as_slice()?, self.1.as_slice()?, self.2.as_slice()?);
         Ok(move |row| {
             let stored = starts[row as usize] as usize..starts[row as usize + 1] as usize;
@@ -48,7 +48,7 @@ pub fn sparse_distances<'py>(
 
 /// A column that is zero in both rows adds nothing to any sum, so the other columns, in their order,
 /// give the dense rows' distance to the last bit.
-fn distance(
+pub fn distance(
     engine: &Engine,
     metric: Metric,
     a: Row,

@@ -116,7 +116,7 @@ def test_eps_can_be_a_rule(rule, min_samples, k):
 
 @pytest.mark.parametrize("metric", ["euclidean", "canberra"])
 def test_automatic_eps_refuses_weights(metric):
-    with pytest.raises(ValueError, match="weighted"):
+    with pytest.raises(ValueError, match="weights work only"):
         DBSCAN("auto", metric=metric).fit(blobs(), sample_weight=2)
 
 

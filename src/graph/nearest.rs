@@ -1,7 +1,7 @@
 //! k-dist and automatic eps from distances that the caller supplies.
 
 use crate::nearest::{Neighbour, Neighbourhoods};
-use crate::{EpsFinder, Error, FoundEps, KDistances, MAX_ROWS, Result, Stats};
+use crate::{EpsFinder, Error, FoundEps, Hierarchy, KDistances, MAX_ROWS, Result, Stats};
 
 /// Turns each row's nearest rows into k-dist or an eps, for use with a [`crate::Graph`].
 ///
@@ -45,14 +45,10 @@ impl NearestLists {
         }
         self.others.clear();
         for (neighbour, distance) in list.into_iter().filter(|&(neighbour, _)| neighbour != row) {
-            if neighbour as usize >= self.rows {
-                return Err(Error::UnknownNeighbor { row, neighbour, rows: self.rows });
-            }
-            if !(distance.is_finite() && distance >= 0.0) {
+            if distance.is_infinite() {
                 return Err(Error::InvalidDistance { row, neighbour, distance });
             }
-            // Distances are compared by their bits, where −0 would come last.
-            self.others.push(Neighbour { distance: distance.abs(), row: neighbour });
+            self.others.push(checked(row, neighbour, distance, self.rows)?);
         }
         self.others.sort_unstable_by_key(|other| other.distance.to_bits());
         let kth = self.others.get(k - 1).ok_or(Error::ShortList { row, k, found: self.others.len() })?;
@@ -70,14 +66,29 @@ impl NearestLists {
         Ok(self.found.into_k_distances(Stats { backend: crate::Backend::Cpu, ..Stats::default() }))
     }
 
-    /// Chooses eps. `smallest_gap` is called only if duplicates make the rule give 0, and returns the
-    /// smallest positive distance between two rows, if there is one.
-    pub fn find_eps(self, smallest_gap: impl FnOnce() -> Result<Option<f64>>) -> Result<FoundEps> {
-        let finder = self.finder;
-        finder.choose(
-            self.k_distances()?,
-            |_| Err(Error::Source("auto needs a hierarchy".into())),
-            smallest_gap,
-        )
+    /// Chooses eps. For [`crate::EpsRule::Auto`], `hierarchy` builds one for the min_samples that it is
+    /// given, as [`crate::HierarchyLists`] can. `smallest_gap` is called only if duplicates make the rule
+    /// give 0, and returns the smallest positive distance between two rows, if there is one.
+    pub fn find_eps(
+        self,
+        hierarchy: impl FnOnce(usize) -> Result<Hierarchy>,
+        smallest_gap: impl FnOnce() -> Result<Option<f64>>,
+    ) -> Result<FoundEps> {
+        let (finder, hierarchy) =
+            (self.finder, |min_samples| hierarchy(min_samples).map(Hierarchy::with_finite_weights));
+        finder.choose(self.k_distances()?, hierarchy, smallest_gap)
     }
+}
+
+/// One entry of a row's list.
+#[inline]
+pub(super) fn checked(row: u32, neighbour: u32, distance: f64, rows: usize) -> Result<Neighbour> {
+    if neighbour as usize >= rows {
+        return Err(Error::UnknownNeighbor { row, neighbour, rows });
+    }
+    if distance.is_nan() || distance < 0.0 {
+        return Err(Error::InvalidDistance { row, neighbour, distance });
+    }
+    // Distances are compared by their bits, where −0 would come last.
+    Ok(Neighbour { distance: distance.abs(), row: neighbour })
 }

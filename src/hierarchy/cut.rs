@@ -49,7 +49,7 @@ impl Geometry for Cut<'_> {
     }
 
     fn reach_borders(&mut self, cores: &[u32], clusters: &Clusters) -> Result<()> {
-        let (hierarchy, k) = (self.hierarchy, self.hierarchy.min_samples - 1);
+        let (hierarchy, k) = (self.hierarchy, self.hierarchy.neighbours.len() / self.hierarchy.rows());
         parallel::for_each(ranges(hierarchy.rows(), STRIDE), |positions| {
             for position in positions.filter(|&position| !bits::contains(cores, position)) {
                 let within = (position * k..(position + 1) * k)

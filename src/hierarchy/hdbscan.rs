@@ -51,6 +51,14 @@ impl HdbscanParams {
         })
     }
 
+    pub(crate) fn min_samples(self) -> usize {
+        self.min_samples
+    }
+
+    pub(crate) fn alpha(self) -> f64 {
+        self.alpha
+    }
+
     /// Sets how clusters are picked.
     pub fn with_selection(self, selection: Selection) -> Self {
         Self { selection, ..self }
@@ -108,8 +116,14 @@ impl Dataset<'_> {
     /// # Ok::<(), corescan::Error>(())
     /// ```
     pub fn hdbscan(&self, params: HdbscanParams) -> Result<Hdbscan> {
+        self.hierarchy_for_hdbscan(params)?.hdbscan(params)
+    }
+
+    /// The hierarchy for [`Hierarchy::hdbscan`]. Its core distances are multiplied by alpha, and it keeps
+    /// no neighbours, so its cuts have no border points.
+    pub fn hierarchy_for_hdbscan(&self, params: HdbscanParams) -> Result<Hierarchy> {
         let plan = Plan { alpha: params.alpha, ..Plan::brief(params.min_samples) };
-        self.planned_hierarchy(plan)?.0.hdbscan(params)
+        Ok(self.planned_hierarchy(plan)?.0.without_neighbours())
     }
 
     /// Runs HDBSCAN on each group alone, as [`Self::cluster_groups`] does DBSCAN. A group with fewer rows
@@ -134,7 +148,12 @@ impl Dataset<'_> {
 }
 
 impl Hierarchy {
-    fn hdbscan(&self, params: HdbscanParams) -> Result<Hdbscan> {
+    pub(crate) fn without_neighbours(self) -> Self {
+        Self { neighbours: Vec::new(), neighbour_distances: Vec::new(), ..self }
+    }
+
+    /// Runs HDBSCAN on a hierarchy that was built for the same min_samples and alpha.
+    pub fn hdbscan(&self, params: HdbscanParams) -> Result<Hdbscan> {
         let tree = self.condense(params.min_cluster_size, &self.cancel)?;
         let owners = params.owners(&tree);
         // The cluster that holds a position, and how firmly.

@@ -4,6 +4,7 @@ mod auto;
 mod condensed;
 mod cut;
 mod hdbscan;
+mod stored;
 mod sweep;
 
 use std::sync::Mutex;
@@ -107,6 +108,15 @@ impl Hierarchy {
         Self { min_samples: 1, order, core_distances, neighbours, neighbour_distances, edges, stats, cancel }
     }
 
+    /// How many neighbours decide whether a row is core.
+    pub(crate) fn checked_k(rows: usize, min_samples: usize) -> Result<usize> {
+        let k = min_samples.checked_sub(1).ok_or(Error::ZeroMinSamples)?;
+        if rows > 0 && min_samples > rows {
+            return Err(Error::MinSamplesAboveRows { min_samples, rows });
+        }
+        crate::eps::check_k(k.max(1)).map(|()| k)
+    }
+
     fn in_row_order<T: Copy + Default>(&self, value: impl Fn(usize) -> T) -> Vec<T> {
         let mut values = vec![T::default(); self.rows()];
         self.order.iter().enumerate().for_each(|(position, &row)| values[row as usize] = value(position));
@@ -141,13 +151,9 @@ impl Dataset<'_> {
     }
 
     pub(crate) fn planned_hierarchy(&self, plan: Plan) -> Result<(Hierarchy, Option<KDistances>)> {
-        let (min_samples, rows) = (plan.min_samples, self.rows());
-        let k = min_samples.checked_sub(1).ok_or(Error::ZeroMinSamples)?;
+        let rows = self.rows();
         self.refuse_weights()?;
-        if rows > 0 && min_samples > rows {
-            return Err(Error::MinSamplesAboveRows { min_samples, rows });
-        }
-        crate::eps::check_k(k.max(1))?;
+        let k = Hierarchy::checked_k(rows, plan.min_samples)?;
         let is_reordered = rows > 1 && self.space.dims() <= MOST_REORDERED_DIMS;
         let copy = if is_reordered { self.space.row_bytes() } else { 0 };
         self.afford_search(FOR_TREE + copy + 12 * k.min(plan.listed))?;

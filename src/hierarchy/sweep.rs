@@ -40,7 +40,9 @@ impl Hierarchy {
     /// `count` values of eps in equal ratios, from where a hundredth of the distinct points have
     /// joined another to where one cluster holds all but a hundredth of the points.
     pub fn eps_range(&self, count: usize) -> Vec<f64> {
-        let positive = &self.edges[self.edges.partition_point(|edge| edge.0 == 0)..];
+        // Supplied distances may leave some rows apart at every eps.
+        let finite = &self.edges[..self.edges.partition_point(|edge| edge.0 < f64::INFINITY.to_bits())];
+        let positive = &finite[finite.partition_point(|edge| edge.0 == 0)..];
         let low = positive.get(positive.len() / 100).map_or(1.0, |edge| f64::from_bits(edge.0));
         let tree = self.condense((self.rows() / 100).max(2), &Cancel::new()).expect("nothing can cancel it");
         let mut rows = 0;
@@ -49,7 +51,8 @@ impl Hierarchy {
             rows * 100 >= self.rows() * 99
         });
         let all_joined = tree.branches.last().map_or(0.0, |root| root.start);
-        let high = nearly_all.map_or(0.0, |step| step.weight).max(all_joined).max(low * 1.5);
+        let high = nearly_all.map_or(0.0, |step| step.weight).max(all_joined);
+        let high = high.min(finite.last().map_or(0.0, |edge| f64::from_bits(edge.0))).max(low * 1.5);
         // The ends are widened a little, so that both extremes show.
         let (low, high) = (low / 1.05, (high * 1.05).min(f64::MAX));
         let step = (high.ln() - low.ln()) / (count.max(2) - 1) as f64;

@@ -1,0 +1,108 @@
+"""Building a Dask graph, with all-to-all exchanges that Dask's own shuffle carries."""
+
+import pickle
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from dask.delayed import Delayed
+from dask.task_spec import DataNode, List, Task, TaskRef
+
+#: What a task sends, by the receiver's number.
+Outbox: TypeAlias = dict[int, Any]
+#: What a task receives, by the sender's number, which ascends.
+Inbox: TypeAlias = dict[int, Any]
+
+#: Up to this many senders or receivers, plain tasks beat the set-up and the copies of a P2P shuffle.
+_FEW = 32
+
+
+def _pack(sender: int, step: Callable[..., Outbox], *arguments: Any) -> pd.DataFrame:
+    """One row a letter, so that the shuffle's cost for each row hardly counts."""
+    outbox = step(*arguments)
+    letters = [pickle.dumps((sender, letter), pickle.HIGHEST_PROTOCOL) for letter in outbox.values()]
+    return pd.DataFrame({"to": np.fromiter(outbox, np.int64), "letter": pd.Series(letters, dtype=object)})
+
+
+def _unpack(frame: pd.DataFrame, step: Callable[..., Any], *arguments: Any) -> Any:
+    return step(dict(sorted(map(pickle.loads, frame["letter"]), key=lambda letter: letter[0])), *arguments)
+
+
+class Graph:
+    """Tasks that name each other by the references which these methods return."""
+
+    def __init__(self, token: str) -> None:
+        self.token = token
+        self.tasks: dict[Any, Any] = {}
+        self._counts: dict[str, int] = {}
+
+    def _key(self, name: str) -> tuple[str, int]:
+        index = self._counts[name] = self._counts.get(name, -1) + 1
+        return f"corescan-{name}-{self.token}", index
+
+    def _add(self, node: Any) -> TaskRef:
+        self.tasks[node.key] = node
+        return TaskRef(node.key)
+
+    def chunks(self, collection: Any) -> list[TaskRef]:
+        """The chunks of an array or the partitions of a data frame."""
+        # Tuning would join partitions, which then no longer match the caller's.
+        with dask.config.set({"optimization.tune.active": False}):
+            chunks = np.ravel(np.array(collection.to_delayed(), object))
+        self.tasks.update(chunks[0].dask)
+        return [TaskRef(chunk.key) for chunk in chunks]
+
+    def value(self, name: str, value: object) -> TaskRef:
+        """A value that many tasks need, stored once."""
+        return self._add(DataNode(self._key(name), value))
+
+    def call(self, step: Callable[..., Any], *arguments: Any, name: str | None = None) -> TaskRef:
+        """A task. A list among its arguments is one of references."""
+        given = (List(*argument) if isinstance(argument, list) else argument for argument in arguments)
+        return self._add(Task(self._key(name or step.__name__), step, *given))
+
+    def field(self, record: TaskRef, name: str) -> TaskRef:
+        """One attribute of a result, which is then kept, spilled and sent apart from the others."""
+        return self.call(getattr, record, name, name=name)
+
+    def send(self, sender: int, step: Callable[..., Outbox], *arguments: Any) -> TaskRef:
+        """A task whose outbox is for `exchange`."""
+        return self.call(_pack, sender, step, *arguments, name=step.__name__)
+
+    def receive(self, post: TaskRef, step: Callable[..., Any], *arguments: Any) -> TaskRef:
+        """A task whose first argument is an inbox from `exchange`."""
+        return self.call(_unpack, post, step, *arguments, name=step.__name__)
+
+    def exchange(self, sent: Sequence[TaskRef], receivers: int) -> list[TaskRef]:
+        """Each receiver's post."""
+        keys, name = [reference.key for reference in sent], self._key("post")[0]
+        frame = dd.from_graph({}, _pack(0, dict), (None,) * (len(keys) + 1), keys, name.rpartition("-")[0])
+        # Without a client the default is partd, whose files a graph that is computed twice would share.
+        is_planned = dask.utils.get_default_shuffle_method() == "p2p" and max(len(keys), receivers) > _FEW
+        method = dask.config.get("dataframe.shuffle.method", None) or ("p2p" if is_planned else "tasks")
+        frame = frame.set_index("to", divisions=list(range(receivers + 1)), shuffle_method=method).optimize()
+        self.tasks.update(frame.__dask_graph__())
+        return [TaskRef(key) for key in frame.__dask_keys__()]
+
+    def reduce(self, step: Callable[[list[Any]], Any], results: list[TaskRef]) -> TaskRef:
+        """Applies `step` to a few results at a time, and again to its own, until one is left."""
+        while True:
+            results = [self.call(step, results[at : at + _FEW]) for at in range(0, len(results), _FEW)]
+            if len(results) == 1:
+                return results[0]
+
+    def arrays(self, **results: tuple[list[TaskRef], Iterable[tuple[int, ...]]]) -> list[da.Array]:
+        """Arrays of int64, each from its chunks and their sizes along each axis."""
+        names = {name: f"corescan-{name}-{self.token}" for name in results}
+        for name, (chunks, sizes) in results.items():
+            for chunk, index in zip(chunks, np.ndindex(*map(len, sizes)), strict=True):
+                self._add(Task((names[name], *index), np.asarray, chunk, np.int64))
+        return [da.Array(self.tasks, names[name], sizes, np.int64) for name, (_, sizes) in results.items()]
+
+    def compute(self, result: TaskRef) -> Any:
+        """Runs what one result needs."""
+        return Delayed(result.key, self.tasks).compute()

@@ -1,0 +1,201 @@
+"""The tasks that find each part's core rows and clusters. `corescan::parts` in Rust gives the outline."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from distributed import get_worker
+from numpy.typing import NDArray
+
+from .. import _inputs, _native, _parameters
+from ._graph import Inbox, Outbox
+from ._survey import points_of
+
+#: Row numbers in the whole input.
+Rows: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+#: The library's zones. Up to SHARED a row is the region's own, and up to INNER its neighbours are there.
+SHARED, INNER = 1, 2
+
+
+def aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """An array as the native module needs it. One from another worker may start at any byte."""
+    return array if array.flags.aligned and array.size else array.copy()
+
+
+class Job(NamedTuple):
+    """What every task of one run knows."""
+
+    kernel: str
+    eps: float
+    min_samples: int
+    backend: str
+    n_jobs: int | None
+    has_negative_weight: bool
+    #: Each chunk's first row, then the number of all rows.
+    starts: Rows
+
+    def on(self, points: NDArray[Any]) -> "_native._PointJob":
+        """The native job for some points. By default it has as many threads as the worker."""
+        try:
+            n_jobs = self.n_jobs or get_worker().state.nthreads
+        except ValueError:
+            n_jobs = None
+        return aligned(points), self.kernel, self.backend, _parameters.threads(n_jobs), None
+
+    def cluster(
+        self, points: NDArray[Any], min_samples: int, weights: NDArray[np.float64] | None = None
+    ) -> tuple[NDArray[np.int64], Flags]:
+        """The labels and core flags of some points, taken alone."""
+        given = None if weights is None else aligned(weights)
+        return _native.cluster(self.on(points), self.eps, min_samples, 1, given, None)[0][0]
+
+    def by_chunk(self, rows: Rows) -> Iterator[tuple[int, slice]]:
+        """For ascending rows, each chunk that holds any, with the slice of them that it holds."""
+        ends = np.searchsorted(rows, self.starts)
+        return ((int(chunk), slice(ends[chunk], ends[chunk + 1])) for chunk in np.flatnonzero(np.diff(ends)))
+
+
+class Part(NamedTuple):
+    """A region's rows and halo, or a consecutive share of those, in row order."""
+
+    points: NDArray[Any]
+    rows: Rows
+    zones: NDArray[np.uint8]
+    weights: NDArray[np.float64] | None
+
+    def points_at(self, keep: Flags) -> NDArray[Any]:
+        """A copy of some points."""
+        taken: NDArray[Any] = _inputs.take_rows(self.points, keep, 1)
+        return taken
+
+
+class Cores(NamedTuple):
+    """A part's core rows, own or in the inner halo."""
+
+    points: NDArray[Any]
+    clusters: NDArray[np.int32]
+    #: Each cluster's first row.
+    firsts: Rows
+
+
+class Members(NamedTuple):
+    """A part's own rows."""
+
+    rows: Rows
+    #: For a core row, an index into `Cores.firsts`; otherwise -1.
+    clusters: NDArray[np.int32]
+    #: Which may be border rows.
+    is_open: Flags
+
+
+class Settled(NamedTuple):
+    """A part once its core rows are known. Later tasks need different fields, at different times."""
+
+    cores: Cores
+    firsts: Rows
+    members: Members
+    #: The points of the rows that may be border rows.
+    candidates: NDArray[Any]
+    #: The core rows that other regions have too, each with its cluster's first row.
+    claims: Rows
+    size: int
+
+
+class Counting(NamedTuple):
+    """The search for a part's core rows, partway through its region's parts."""
+
+    is_core: Flags
+    #: The rows that their own part does not make core, their points, and their neighbours' weight so far.
+    is_open: Flags
+    points: NDArray[Any]
+    sums: NDArray[np.float64]
+
+
+def route(chunk: Any, weights: Any, index: int, plan: "_native._Plan", job: Job) -> Outbox:
+    """Sends a chunk's rows to the parts that need them."""
+    points, (start, end) = points_of(chunk), job.starts[index : index + 2].tolist()
+    if len(points) != end - start:
+        raise ValueError(f"chunk {index} had {end - start} rows and now has {len(points)}; X must not change")
+    weights = None if weights is None else _inputs.weight_values(weights)
+    return {
+        part: (points.take(rows, axis=0), rows, zones, None if weights is None else weights[rows])
+        for part, rows, zones in _native.route(plan, points, start)
+    }
+
+
+def gather(inbox: Inbox, job: Job) -> Part:
+    """Joins what the chunks sent. Every part gets at least the sampled rows that it was planned for."""
+    points, offsets, zones, weights = zip(*inbox.values(), strict=True)
+    rows = np.concatenate(offsets, dtype=np.int64)
+    ends = np.cumsum([len(piece) for piece in offsets])
+    for chunk, piece in zip(inbox, np.split(rows, ends[:-1]), strict=True):
+        piece += job.starts[chunk]
+    joined = None if weights[0] is None else np.concatenate(weights)
+    return Part(np.concatenate(points), rows, np.concatenate(zones), joined)
+
+
+def cluster(inbox: Inbox, job: Job) -> Settled:
+    """Settles a region that is one part."""
+    part = gather(inbox, job)
+    labels, is_core = job.cluster(part.points, job.min_samples, part.weights)
+    is_open = (labels >= 0) & ~is_core
+    is_core &= part.zones <= INNER
+    # An outer row lacks some neighbours. Only with negative weights can that make it core, and so a link.
+    found = _link(part, is_core, job) if job.has_negative_weight else labels[is_core]
+    return _settled(part, is_core, found, is_open, meets_others=False)
+
+
+def start_count(part: Part, job: Job) -> Counting:
+    """Finds the rows that are core whatever the other parts hold."""
+    is_inner, is_core = part.zones <= INNER, np.zeros(len(part.rows), bool)
+    if not job.has_negative_weight:
+        is_core = is_inner & job.cluster(part.points, job.min_samples, part.weights)[1]
+    is_open = is_inner & ~is_core
+    return Counting(is_core, is_open, part.points_at(is_open), np.zeros(np.count_nonzero(is_open)))
+
+
+def count(counting: Counting, other: Part, job: Job) -> Counting:
+    """Adds the neighbours in the region's next part."""
+    weights = np.ones(len(other.rows)) if other.weights is None else other.weights
+    density = job.eps, job.min_samples, not job.has_negative_weight
+    sums = _native.add_neighbors(
+        job.on(counting.points), aligned(counting.sums), aligned(other.points), aligned(weights), density
+    )
+    return counting._replace(sums=sums)
+
+
+def end_count(part: Part, counting: Counting, job: Job) -> Settled:
+    """Settles a part that has met all those of its region."""
+    is_core = counting.is_core.copy()
+    is_core[counting.is_open] = counting.sums >= job.min_samples
+    return _settled(part, is_core, _link(part, is_core, job), ~is_core, meets_others=True)
+
+
+def _link(part: Part, is_core: Flags, job: Job) -> NDArray[np.int64]:
+    return job.cluster(part.points_at(is_core), 1)[0]
+
+
+def _settled(
+    part: Part, is_core: Flags, labels: NDArray[np.int64], is_open: Flags, meets_others: bool
+) -> Settled:
+    """`labels` are those of the core rows, and may leave numbers unused."""
+    none = np.iinfo(np.int64).max
+    firsts = np.full(labels.max(initial=-1) + 1, none)
+    np.minimum.at(firsts, labels, part.rows[is_core])
+    core_clusters = (np.cumsum(firsts < none, dtype=np.int32) - 1)[labels]
+    firsts, clusters = firsts[firsts < none], np.full(len(part.rows), -1, np.int32)
+    clusters[is_core] = core_clusters
+
+    is_own, shared = part.zones <= SHARED, np.flatnonzero(is_core & (part.zones >= SHARED))
+    is_open = is_open & is_own
+    is_needed = is_core if meets_others or is_open.any() else np.zeros_like(is_core)
+    return Settled(
+        Cores(part.points_at(is_needed), clusters[is_needed], firsts),
+        firsts,
+        Members(part.rows[is_own], clusters[is_own], is_open[is_own]),
+        part.points_at(is_open),
+        np.column_stack([part.rows[shared], firsts[clusters[shared]]]),
+        len(part.rows),
+    )
