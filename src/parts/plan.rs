@@ -147,7 +147,7 @@ impl Plan {
 
     /// Checked points as row-major coordinates that do not depend on the other rows.
     fn coordinates<'a>(&self, points: Points<'a>) -> Result<Points<'a>> {
-        let points = points.into_row_major();
+        let points = points.into_row_major()?;
         let space = Space::new(points.view(), self.metric)?;
         if is_plain(self.metric) {
             drop(space);
