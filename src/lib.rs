@@ -79,3 +79,9 @@ pub const MAX_ROWS: usize = i32::MAX as usize;
 pub const MAX_COLUMNS: usize = 1 << 20;
 /// The largest k for k-dist and nearest rows.
 pub const MAX_K: usize = 1 << 16;
+
+/// Runs the manual's examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;

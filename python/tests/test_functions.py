@@ -1,6 +1,7 @@
 """k-dist, eps, neighbour counts, devices, the plot and the docstrings."""
 
 import doctest
+import importlib
 import re
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
-import corescan
 from corescan import devices, find_eps, k_distances, neighbor_counts, plot_k_distances
 
 X = np.round(blobs(), 1)
@@ -103,13 +103,15 @@ def test_a_long_curve_is_thinned_and_keeps_its_ends():
     assert curve.get_xydata()[[0, -1]].tolist() == [[0, k_dist.max()], [4999, k_dist.min()]]
 
 
-@pytest.mark.parametrize("module", [corescan, corescan._estimator, corescan._functions])
+@pytest.mark.parametrize(
+    "module", ["", "._estimator", "._functions", "._hdbscan", "._hierarchy", ".dask._estimator"]
+)
 def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(module)
+    failed, attempted = doctest.testmod(importlib.import_module("corescan" + module))
     assert attempted and not failed
 
 
-@pytest.mark.parametrize("page", ["python.md", "scikit-learn.md"])
+@pytest.mark.parametrize("page", ["../README.md", "python.md", "scikit-learn.md"])
 def test_the_manuals_examples_run(page):
     matplotlib.use("agg")
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")

@@ -23,5 +23,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (before, started) = (kilobytes("VmRSS:")?, Instant::now());
     let clusters = Dbscan::params(min_samples.parse()?).tolerance(eps.parse()?).transform(&points)?;
     println!("{} {}", started.elapsed().as_secs_f64(), kilobytes("VmHWM:")? - before);
-    Ok(ndarray_npy::write_npy(labels, &clusters.mapv(|cluster| cluster.map_or(-1, |cluster| cluster as i64)))?)
+    let numbers = clusters.mapv(|cluster| cluster.map_or(-1, |cluster| cluster as i64));
+    Ok(ndarray_npy::write_npy(labels, &numbers)?)
 }
