@@ -1,7 +1,9 @@
 """Breaks each error bound in turn, in a copy of the tree, and checks that the ordinary tests fail."""
 
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -34,14 +36,44 @@ BREAKS = [
         "(stretch * f64::from(encoding.unit)",
         "(0.9 * stretch * f64::from(encoding.unit)",
     ),
+    ("gpu: fixed point", "src/index/frame.rs", "let slack = 1.01 * space", "let slack = 0.0 * space"),
+    ("gpu: f32 arithmetic", "src/index/frame.rs", "relative: 2.0 * self.relative", "relative: 0.0"),
+    ("gpu: sums of weights", "src/gpu/count.rs", "f64::from(count) * self.largest", "0.0"),
+    ("gpu: gap between slabs", "src/gpu/index.rs", "visit) <= limit", "visit) < limit"),
+    ("gpu: leaf within eps", "src/gpu/index.rs", "halves(bounds.inside)", "halves(bounds.outside)"),
+    ("gpu: distance matrix", "src/gpu/matrix.rs", "frame.unscaled(frame.longest(longest) - longest)", "0.0"),
+    ("gpu: near ties in k-dist", "src/gpu/nearest.rs", "entry.0 < beyond", "entry.0 <= kth"),
+    (
+        "gpu: reach of an edge",
+        "src/gpu/span.rs",
+        "lanes.bounds(spanning.bound(row).next_down().max(0.0)).outside",
+        "lanes.bounds(spanning.bound(row).next_down().max(0.0)).inside",
+    ),
+    ("gpu: rounding to int8", "shaders/screen/encode.wgsl", "1.01 * sqrt(moved)", "0.5 * sqrt(moved)"),
+    (
+        "gpu: box within eps",
+        "shaders/walk/main.wgsl",
+        "is_inside(finish(total))",
+        "less(finish(total), reach)",
+    ),
+    ("gpu: ties to even", "shaders/lanes/double.wgsl", "0x1ffu + ((aligned.x >> 10u) & 1u)", "0x200u"),
+    ("gpu: sticky bit", "shaders/lanes/double.wgsl", "Wide(min(low.x | middle.x, 1u), 0u)", "Wide()"),
 ]
 
 
 def tests_pass(name: str) -> bool:
+    """Stops at the first failure, and starts with the tests that are likeliest to give one."""
     features = [] if name.startswith("gpu") else ["--no-default-features"]
-    command = ["cargo", "test", "--quiet", "--package", "corescan", "--lib", "--test", "engine", *features]
+    command = ["cargo", "test", "--package", "corescan", "--lib", "--test", "engine", *features]
     subprocess.run([*command, "--no-run"], cwd=COPY, check=True, capture_output=True)
-    return subprocess.run(command, cwd=COPY, capture_output=True).returncode == 0
+    for choice in ["gpu::", "--skip", "recovery"], []:
+        quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        with subprocess.Popen([*command, "--", *choice], cwd=COPY, process_group=0, **quiet) as tests:
+            if any(line.endswith("FAILED\n") for line in tests.stdout):
+                os.killpg(tests.pid, signal.SIGKILL)
+        if tests.returncode:
+            return False
+    return True
 
 
 def main() -> None:

@@ -190,7 +190,7 @@ class HDBSCAN(Clusterer):
         self.labels_, self.probabilities_ = labels, np.where(labels == _MISSING, np.nan, 0)
         self.labels_[is_kept], self.probabilities_[is_kept] = found, strengths
         for name in "centroids_", "medoids_":
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.store_centers in ("centroid", "both"):
             self.centroids_ = _centroids(_inputs.doubles(X), found, strengths)
         if self.store_centers in ("medoid", "both"):

@@ -22,7 +22,7 @@ class Names(NamedTuple):
     #: Their distinct first rows, in order.
     firsts: Rows
     #: For each of the part's own clusters, an index into those.
-    index: NDArray[np.int64]
+    places: NDArray[np.int64]
 
 
 def merge(links: list[Rows]) -> Rows:
@@ -98,7 +98,7 @@ def border(
     found = np.full(len(candidates), -1)
     if len(candidates) and len(cores.points):
         found = numbers[
-            _native.predict(job.on(candidates), aligned(cores.points), names.index[cores.clusters], job.eps)
+            _native.predict(job.on(candidates), aligned(cores.points), names.places[cores.clusters], job.eps)
         ]
     # Unsigned, -1 is above every number.
     return (
@@ -111,7 +111,7 @@ def label(
 ) -> Outbox:
     """Sends a part's labels to their chunks."""
     narrow = np.int32 if max(numbers.max(), borders.max(initial=0)) < 2**31 else np.int64
-    labels = numbers[np.append(names.index, -1)].astype(narrow)[members.clusters]
+    labels = numbers[np.append(names.places, -1)].astype(narrow)[members.clusters]
     labels[members.is_open] = borders
     return {
         chunk: ((members.rows[rows] - job.starts[chunk]).astype(np.uint32), labels[rows])
