@@ -47,10 +47,17 @@ pub(crate) fn afford(count: usize, each: usize) -> Result<()> {
     }
 }
 
-/// What a search needs for each point: its coordinates in f32 with their boxes or codes, its place in
-/// the order, and the driver's arrays. The rare retry in f64 asks again for itself.
-pub(crate) fn for_search(dims: usize) -> usize {
-    5 * dims + 36
+/// Checks for room for a search, and `more` bytes a point. The rare retry in f64 asks again for itself.
+pub(crate) fn afford_search(rows: usize, dims: usize, more: usize) -> Result<()> {
+    // Coordinates in f32, their boxes or codes, the order, and the driver's arrays.
+    let each = 5 * dims + 2 * dims.min(32) + 24;
+    // Samples and tiles are copies of rows, which count where rows are few and wide.
+    afford(rows + 64 + 2 * rows.min(256), each.saturating_add(more))
+}
+
+/// What a search for nearest rows adds for each point: a second layout of its codes, and k-dist.
+pub(crate) fn for_nearest(dims: usize) -> usize {
+    dims + 16
 }
 
 /// What the spanning tree and the passes over it need for each point, beyond the neighbour lists.

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use ndarray::{Array2, ArrayView2};
 
-use crate::budget::{afford, for_search};
+use crate::budget::{self, afford, for_nearest};
 use crate::density::{Density, Weights};
 use crate::duplicates::equal_rows;
 use crate::eps::check_k;
@@ -104,7 +104,7 @@ impl<'a> Dataset<'a> {
     /// Every row's k nearest other rows.
     pub fn nearest(&self, k: usize) -> Result<Nearest> {
         check_k(k)?;
-        self.afford_search(k.min(self.rows()) * 12)?;
+        self.afford_search(for_nearest(self.space.dims()) + k.min(self.rows()) * 12)?;
         let (found, stats) = self.search_nearest(&self.space, &self.layout, k, Neighbourhoods::for_rows)?;
         self.engine.install(self.rows(), || Ok(found.into_nearest(&self.space, stats)))
     }
@@ -125,7 +125,7 @@ impl<'a> Dataset<'a> {
 
     /// Checks that there is memory for a search, and this many more bytes a point.
     pub(crate) fn afford_search(&self, more: usize) -> Result<()> {
-        afford(self.rows(), for_search(self.space.dims()).saturating_add(more))
+        budget::afford_search(self.rows(), self.space.dims(), more)
     }
 
     pub(crate) fn refuse_weights(&self) -> Result<()> {
@@ -246,7 +246,7 @@ impl<'a> Dataset<'a> {
         }
         let run = Run::new(&self.monitor);
         let job = Job { space, layout, run: &run };
-        self.afford_search(0)?;
+        self.afford_search(for_nearest(space.dims()))?;
         let found = collector(space.len(), k)?;
         self.engine.ask(job, |search| search.nearest(job, &found))?;
         Ok((found, run.finish()))

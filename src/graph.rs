@@ -78,6 +78,7 @@ impl<'a> Graph<'a> {
         if rows > MAX_ROWS {
             return Err(Error::TooManyRows(rows));
         }
+        crate::budget::afford(rows, 32 + 8 * KEPT_A_ROW)?;
         Ok(Self { rows, source: Box::new(source), weights: None, monitor: Monitor::default() })
     }
 

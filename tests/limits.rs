@@ -68,10 +68,10 @@ fn uniform(rows: usize, dims: usize) -> Array2<f32> {
 #[test]
 fn too_little_memory_is_an_error_and_the_next_call_works() {
     let _turn = TURN.lock();
-    let (engine, points) = (Engine::new(Backend::Cpu).with_threads(2), uniform(800_000, 2));
+    let (engine, points) = (Engine::new(Backend::Cpu).with_threads(2), uniform(1_200_000, 2));
     let dataset = || engine.dataset(&points, Metric::Euclidean);
-    let (params, auto) = (Params::new(0.0014, 5).unwrap(), EpsFinder::new(EpsRule::Auto, 4).unwrap());
-    let (weights, groups) = (vec![0.9; 800_000], Groups::new((0..800_000).map(|row| row % 1000)));
+    let (params, auto) = (Params::new(0.0012, 5).unwrap(), EpsFinder::new(EpsRule::Auto, 4).unwrap());
+    let (weights, groups) = (vec![0.9; 1_200_000], Groups::new((0..1_200_000).map(|row| row % 1000)));
     check(|| Ok(dataset()?.cluster(params)?.labels));
     check(|| Ok(dataset()?.with_weights(&weights)?.cluster(params)?.labels));
     check(|| Ok(dataset()?.cluster_groups(&groups, params)?.labels));

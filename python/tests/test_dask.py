@@ -1,6 +1,7 @@
 """DBSCAN on Dask. Each result is compared with one machine's, on worker processes or in this one."""
 
 import os
+from contextlib import contextmanager
 
 import dask
 import dask.array as da
@@ -16,15 +17,16 @@ import corescan
 from corescan.dask import DBSCAN
 
 
+@contextmanager
+def two_workers():
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **local) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
 @pytest.fixture(scope="module")
 def client():
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "n_workers": 2,
-        "threads_per_worker": 1,
-    }
-    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+    with two_workers() as client:
         yield client
 
 
@@ -131,14 +133,13 @@ class DieOnce(WorkerPlugin):
 
 
 @pytest.mark.parametrize(("task", "method"), [("rename", "tasks"), ("cluster", "p2p")])
-def test_killing_a_worker_changes_nothing(workers, tmp_path, task, method):
-    workers.wait_for_workers(2)
-    before = set(workers.nthreads())
-    workers.register_plugin(DieOnce(f"corescan-{task}", tmp_path / "died"), name="die")
-    with dask.config.set({"dataframe.shuffle.method": method}):
-        check(blobs(6000, seed=1), 1500, 1500, 0.05)
-    workers.unregister_worker_plugin("die")
-    assert (tmp_path / "died").exists() and len(before - set(workers.nthreads())) == 1
+def test_killing_a_worker_changes_nothing(tmp_path, task, method):
+    with two_workers() as client, client.as_current():
+        before = set(client.nthreads())
+        client.register_plugin(DieOnce(f"corescan-{task}", tmp_path / "died"))
+        with dask.config.set({"scheduler": client, "dataframe.shuffle.method": method}):
+            check(blobs(6000, seed=1), 1500, 1500, 0.05)
+        assert (tmp_path / "died").exists() and len(before - set(client.nthreads())) == 1
 
 
 @pytest.mark.parametrize("seed", range(24))

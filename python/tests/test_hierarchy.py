@@ -83,8 +83,7 @@ def test_a_sweep_sums_up_each_cut():
 def test_a_graph_in_pieces_has_a_sweep_and_an_eps():
     graph = radius_neighbors_graph(X, 1.5, mode="distance")
     assert Hierarchy(graph, metric="precomputed").sweep().eps.max() < 3
-    model = DBSCAN("empirical").fit(X).set_params(eps="auto", metric="precomputed")
-    model.fit(sklearn.neighbors.kneighbors_graph(X, 249, mode="distance"))
+    model = DBSCAN("auto", metric="precomputed").fit(sparse.csr_array(cdist(X, X)))
     assert model.eps_ == DBSCAN("auto").fit(X).eps_
 
 

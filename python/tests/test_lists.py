@@ -131,6 +131,7 @@ def sparse_points(kind):
     }[kind]
 
 
+@pytest.mark.filterwarnings("ignore:no split of the points stands out")
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 @pytest.mark.parametrize("kind", ["ties", "tenths", "f32", "far", "huge", "tiny"])
 def test_large_sparse_input_gives_exactly_the_dense_results(metric, kind):

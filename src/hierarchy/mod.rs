@@ -13,7 +13,7 @@ pub(crate) use auto::Choice;
 pub use hdbscan::{Hdbscan, HdbscanParams, Selection};
 pub use sweep::SweepPoint;
 
-use crate::budget::FOR_TREE;
+use crate::budget::{FOR_TREE, for_nearest};
 use crate::index::{Layout, row_order};
 use crate::memory::zeroed;
 use crate::nearest::Neighbourhoods;
@@ -156,7 +156,7 @@ impl Dataset<'_> {
         let k = Hierarchy::checked_k(rows, plan.min_samples)?;
         let is_reordered = rows > 1 && self.space.dims() <= MOST_REORDERED_DIMS;
         let copy = if is_reordered { self.space.row_bytes() } else { 0 };
-        self.afford_search(FOR_TREE + copy + 12 * k.min(plan.listed))?;
+        self.afford_search(FOR_TREE + for_nearest(self.space.dims()) + copy + 12 * k.min(plan.listed))?;
         let run = Run::new(&self.monitor);
         let job = Job { space: &self.space, layout: &self.layout, run: &run };
         self.engine.install(rows * self.space.dims() * 8, || {

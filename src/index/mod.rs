@@ -13,7 +13,7 @@ pub(crate) use frame::{Band, Frame};
 pub(crate) use tree::{FAN, LEAF, Node, Tree};
 
 use crate::Result;
-use crate::budget::{afford, for_search};
+use crate::budget::afford_search;
 use crate::memory::zeroed;
 use crate::parallel::{self, STRIDE};
 use crate::run::Phase;
@@ -109,7 +109,7 @@ impl<'a> Job<'a> {
 
     pub fn exact_tree(&self, level: Level) -> Result<&'a Tree<f64>> {
         cached(&self.layout.exact, || {
-            afford(self.space.len(), for_search(2 * self.space.dims()))?;
+            afford_search(self.space.len(), 2 * self.space.dims(), 0)?;
             Tree::new(*self, level, Frame::exact(self.space))
         })
     }
