@@ -89,7 +89,9 @@ pub(crate) fn predict(geometry: &mut dyn Geometry, known: &[u32]) -> Result<Vec<
         cluster.inspect(|&&cluster| clusters.set(position, cluster)).is_some()
     });
     geometry.reach_borders(&cores, &clusters)?;
-    Ok(in_row_order(geometry.order(), &cores, &clusters, &Spares::default())?.labels.split_off(known.len()))
+    let mut labels = in_row_order(geometry.order(), &cores, &clusters, &Spares::default())?.labels;
+    labels.drain(..known.len());
+    Ok(labels)
 }
 
 /// The positions that share their set with another.
