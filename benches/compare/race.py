@@ -68,6 +68,7 @@ def run_case(case: Case, suite: Suite, workers: dict[str, Worker], order: dict[s
         "min_samples": case.min_samples,
         "metric": case.metric,
         "weighted": case.weighted,
+        "window": suite.window,
     }
     outcomes: dict[str, Outcome] = {}
     exact = cores = None

@@ -30,6 +30,8 @@ class Suite:
     peers: list[str]
     # A peer is stopped at this multiple of our time, where only a lower bound on the ratio matters.
     enough: float | None = None
+    # Each contender repeats its call for this many seconds, since the first few fault in fresh pages.
+    window: float = 0.5
 
 
 def workloads(folder: Path | None) -> Iterator[Case]:
@@ -101,11 +103,13 @@ def scaling(_: Path | None) -> Iterator[Case]:
 
 
 SUITES = {
-    "main": Suite(workloads, ["corescan", "corescan, 1 thread", "corescan, AVX2"], [*PEERS, "linfa"]),
+    "main": Suite(
+        workloads, ["corescan", "corescan, 1 thread", "corescan, AVX2"], [*PEERS, "linfa"], window=2
+    ),
     "variants": Suite(variants, ["corescan"], PEERS, enough=5),
     "dimensions": Suite(dimensions, ["corescan"], PEERS, enough=5),
-    "hard": Suite(hard, ["corescan"], []),
-    "scaling": Suite(scaling, ["corescan"], []),
+    "hard": Suite(hard, ["corescan"], [], window=1),
+    "scaling": Suite(scaling, ["corescan"], [], window=4),
     "nearest": Suite(workloads, ["corescan 4-dist"], ["quitefastmst", "cKDTree", "scikit-learn brute"], 10),
     "tree": Suite(for_trees, ["corescan tree"], ["quitefastmst tree"]),
     "hdbscan": Suite(for_trees, ["corescan HDBSCAN"], ["fast_hdbscan"], enough=30),

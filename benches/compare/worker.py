@@ -43,7 +43,7 @@ def measure(prepare: Callable[[contenders.Problem], contenders.Call], order: dic
     resource.setrlimit(resource.RLIMIT_DATA, (int(order["gigabytes"] * 2**30),) * 2)
     Path("/proc/self/clear_refs").write_text("5")
     before, times, result = megabytes("VmRSS"), [], {}
-    while len(times) < 1000 and sum(times) < (1.5 if len(times) < 3 else 0.5):
+    while len(times) < 5000 and sum(times) < order["window"] * (3 if len(times) < 3 else 1):
         signal.setitimer(signal.ITIMER_REAL, order["seconds"])
         started = time.perf_counter()
         answer = call()
