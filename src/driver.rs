@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::bits::{self, ones};
 use crate::density::Density;
 use crate::forest::Forest;
-use crate::memory::{Spares, shared, unshared, zeroed};
+use crate::memory::{Spares, prefetch, shared, unshared, zeroed};
 use crate::parallel::{self, STRIDE, ranges};
 use crate::run::{Phase, Run};
 use crate::{Clustering, Kind, Result};
@@ -126,11 +126,22 @@ fn number(order: &[u32], cores: &[u32], forest: &Forest, spares: &Spares) -> Res
     parallel::for_each(clusters.chunks_mut(4 * STRIDE), |part| part.fill(0));
     let clusters = Clusters(shared(clusters));
     let parts = || ranges(cores.len(), STRIDE / 32);
+    // In dense places, a word's points are all core and hang under its first.
+    let is_one_piece = |word: usize| cores[word] == u32::MAX && forest.heads_next_31(word as u32 * 32);
 
     // Until its number is known, a root's slot holds the lowest row of its component.
     let roots = parallel::map(parts(), |words| {
         let mut roots = Vec::new();
         for word in words {
+            if is_one_piece(word) {
+                let root = forest.find(word as u32 * 32) as usize;
+                clusters.offer(
+                    root,
+                    order[word * 32..][..32].iter().fold(u32::MAX, |least, &row| least.min(row)),
+                );
+                roots.extend((root == word * 32).then_some(root as u32));
+                continue;
+            }
             for position in ones(cores[word]).map(|bit| word * 32 + bit) {
                 let root = forest.find(position as u32) as usize;
                 clusters.offer(root, order[position]);
@@ -163,6 +174,11 @@ fn number(order: &[u32], cores: &[u32], forest: &Forest, spares: &Spares) -> Res
     });
     parallel::for_each(parts(), |words| {
         for word in words {
+            if is_one_piece(word) {
+                let cluster = clusters.get(forest.find(word as u32 * 32) as usize);
+                clusters.0[word * 32..][..32].iter().for_each(|slot| slot.store(!cluster, Relaxed));
+                continue;
+            }
             for position in ones(cores[word]).map(|bit| word * 32 + bit) {
                 clusters.set(position, clusters.get(forest.find(position as u32) as usize));
             }
@@ -176,6 +192,9 @@ fn in_row_order(order: &[u32], cores: &[u32], clusters: &Clusters, spares: &Spar
     let packed = shared(spares.words.take(order.len())?);
     parallel::for_each(ranges(order.len(), STRIDE), |positions| {
         for position in positions {
+            if let Some(&ahead) = order.get(position + 32) {
+                prefetch(&packed[ahead as usize]);
+            }
             let is_core = u32::from(bits::contains(cores, position));
             let word = clusters.get(position).wrapping_add(1) << 1 | is_core;
             packed[order[position] as usize].store(word, Relaxed);

@@ -26,6 +26,13 @@ impl Forest {
         node - self.0[node as usize].load(Relaxed)
     }
 
+    /// Whether a node is the parent of each of the 31 after it.
+    #[inline(always)]
+    pub fn heads_next_31(&self, node: u32) -> bool {
+        let next = &self.0[node as usize + 1..][..31];
+        (1..).zip(next).fold(0, |differences, (below, entry)| differences | below ^ entry.load(Relaxed)) == 0
+    }
+
     /// Hangs a node that no other thread is using under a lower one, or under itself.
     #[inline(always)]
     pub fn attach(&self, node: u32, parent: u32) {

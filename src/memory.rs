@@ -7,11 +7,25 @@ use std::sync::{Mutex, PoisonError};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
-/// A zeroed vector whose pages are not touched until they are used.
-pub(crate) fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
+/// The sizes that glibc hands out again after clearing them on one thread. Larger ones are fresh pages.
+const RECYCLED: Range<usize> = 2 << 20..32 << 20;
+
+/// A zeroed vector. A large one's pages are not touched until they are used.
+pub(crate) fn zeroed<T: Zeroable + Send>(len: usize) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
+    if RECYCLED.contains(&bytes) && parallel::threads() > 1 {
+        let mut vector = Vec::new();
+        vector.try_reserve_exact(len).map_err(|_| Error::OutOfMemory(bytes))?;
+        let room = &mut vector.spare_capacity_mut()[..len];
+        ask_for_huge_pages(room);
+        let parts = room.chunks_mut(len.div_ceil(bytes >> 19));
+        parallel::for_each(parts, |part| part.fill_with(std::mem::MaybeUninit::zeroed));
+        // SAFETY: every item has been zeroed, which is a valid `T`.
+        unsafe { vector.set_len(len) };
+        return Ok(vector);
+    }
     let mut vector = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory(bytes))?;
     ask_for_huge_pages(&mut vector);
     Ok(vector)
@@ -92,7 +106,7 @@ pub(crate) struct Spares {
 #[derive(Default)]
 pub(crate) struct Shelf<T>(Mutex<Vec<Vec<T>>>);
 
-impl<T: Pod> Shelf<T> {
+impl<T: Pod + Send> Shelf<T> {
     pub fn keep(&self, array: Vec<T>) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(array);
     }
@@ -101,6 +115,7 @@ impl<T: Pod> Shelf<T> {
     pub fn take(&self, len: usize) -> Result<Vec<T>> {
         let mut arrays = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(at) = arrays.iter().position(|array| (len..len + 64).contains(&array.capacity())) else {
+            drop(arrays);
             return zeroed(len);
         };
         let mut array = arrays.swap_remove(at);

@@ -235,6 +235,21 @@ impl<'a> Space<'a> {
         });
     }
 
+    /// Does as [`Self::gather`] for the rows from `first` on, in a loop that vectorises. Returns false
+    /// unless the coordinates are `DIMS` stored columns.
+    #[inline(always)]
+    pub fn gather_run<const DIMS: usize>(&self, first: usize, axis: usize, out: &mut [f64]) -> bool {
+        let is_plain = self.points.columns() == DIMS && self.lengths.is_empty();
+        if is_plain {
+            with_matrix!(&self.points, matrix => {
+                for (out, row) in out.iter_mut().zip(&flat(matrix).as_chunks::<DIMS>().0[first..]) {
+                    *out = row[axis].widen() * self.scale;
+                }
+            });
+        }
+        is_plain
+    }
+
     /// Writes coordinate `axis` of `rows[i]` to `out[i]`.
     #[inline(always)]
     pub fn gather(&self, rows: &[u32], axis: usize, out: &mut [f64]) {

@@ -162,5 +162,8 @@ CONTENDERS: dict[str, tuple[str, Callable[[ModuleType, Problem], Call]]] = {
 def load(name: str) -> Callable[[Problem], Call]:
     if name == "corescan, AVX2":
         os.environ["CORESCAN_SIMD"] = "avx2"
+    if name == "fast_hdbscan":
+        # It computes as it is imported, and Numba's OpenMP threads would not survive the fork.
+        os.environ["NUMBA_THREADING_LAYER"] = "forksafe"
     module, prepare = CONTENDERS[name]
     return partial(prepare, importlib.import_module(module))

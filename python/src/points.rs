@@ -131,7 +131,7 @@ pub fn predict<'py>(
 /// Every row's k-dist and k-dist′.
 #[pyfunction]
 pub fn k_distances<'py>(py: Python<'py>, job: Job, k: usize) -> Result<(Vector<'py, f64>, Vector<'py, f64>)> {
-    let found = job.ask(py, BRIEF_JOB, |dataset| dataset.k_distances(k))?;
+    let found = job.ask(py, k.saturating_mul(128), |dataset| dataset.k_distances(k))?;
     tell_gpu_failure(py, &found.stats)?;
     Ok(both_distances(py, found))
 }

@@ -115,8 +115,11 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
         let mut values = [0.0; BATCH];
         for (rows, codes) in rows.chunks(BATCH).zip(keys.chunks_mut(BATCH)) {
             codes.fill(0);
+            let is_run = (rows[0]..).zip(rows).fold(true, |is_run, (next, &row)| is_run & (next == row));
             for axis in 0..DIMS {
-                self.job.space.gather(rows, axis, &mut values);
+                if !(is_run && self.job.space.gather_run::<DIMS>(rows[0] as usize, axis, &mut values)) {
+                    self.job.space.gather(rows, axis, &mut values);
+                }
                 for (code, value) in codes.iter_mut().zip(&values[..rows.len()]) {
                     let cell = ((value - grid.corner[axis]) * grid.cells_a_unit).clamp(0.0, last_cell);
                     *code |= Curve::<DIMS>::code(axis, (cell + TO_INTEGER).to_bits() as u32);
@@ -197,7 +200,9 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
             rows.iter_mut().zip(&*entries).for_each(|(row, &entry)| *row = entry as u32);
             return if rows.len() > LEAF { self.sort(rows) } else { Ok(()) };
         }
-        let digit_bits = (entries.len().ilog2() - 1).min(12).min(bits);
+        // One last bit is not worth a pass of its own.
+        let wanted = (entries.len().ilog2() - 1).min(12);
+        let digit_bits = if bits <= wanted + 1 { bits } else { wanted };
         let bits = bits - digit_bits;
         let digit = |entry: Entry| (entry >> (32 + bits)) as usize & ((1 << digit_bits) - 1);
         let base = stack.len();
@@ -215,7 +220,7 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
         for at in base..base + (1 << digit_bits) {
             let run = start..stack[at] as usize;
             start = run.end;
-            if run.len() > SHORT_RUN {
+            if run.len() > if bits == 0 { LEAF } else { SHORT_RUN } {
                 self.sort_entries(
                     &mut spare[run.clone()],
                     &mut entries[run.clone()],

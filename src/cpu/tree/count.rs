@@ -29,7 +29,12 @@ impl<T: Lane> TreeSearch<'_, T> {
         let counters = self.each_leaf_with(splits, count, |walker, count, leaf, split| {
             let lanes = shape.lanes(leaf);
             walker.start(leaf, lanes);
-            count.leaf(walker, leaf, lanes);
+            // Where points are dense, many have all of their own leaf within eps.
+            let whole = walker.covering(shape.node(0, leaf), lanes);
+            walker.tile.inside = [lanes; LEAF];
+            walker.tile.counts = std::array::from_fn(|lane| (whole >> lane & 1) * lanes.count_ones());
+            count.leaf(walker, leaf, lanes & !whole);
+            count.trail.note(leaf, whole & walker.alive);
             let own_neighbours = walker.tile.inside;
             if let Some(weights) = &weights {
                 split.set(leaf, weights.cores(walker, density, leaf)?, &own_neighbours);
