@@ -132,7 +132,7 @@ class DieOnce(WorkerPlugin):
             os._exit(1)
 
 
-@pytest.mark.parametrize(("task", "method"), [("rename", "tasks"), ("cluster", "p2p")])
+@pytest.mark.parametrize(("task", "method"), [("rename", None), ("rank", "tasks"), ("cluster", "p2p")])
 def test_killing_a_worker_changes_nothing(tmp_path, task, method):
     with two_workers() as client, client.as_current():
         before = set(client.nthreads())

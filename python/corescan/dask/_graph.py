@@ -16,20 +16,24 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 Outbox: TypeAlias = dict[int, Any]
 #: What a task receives, by the sender's number, which ascends.
 Inbox: TypeAlias = dict[int, Any]
+#: An inbox on its way.
+Post: TypeAlias = TaskRef | list[TaskRef]
 
-#: Up to this many senders or receivers, plain tasks beat the set-up and the copies of a P2P shuffle.
+#: Up to this many senders or receivers, plain tasks beat the set-up and the copies of a shuffle.
 _FEW = 32
 
 
-def _pack(sender: int, step: Callable[..., Outbox], *arguments: Any) -> pd.DataFrame:
+def _pack(sender: int, outbox: Outbox) -> pd.DataFrame:
     """One row a letter, so that the shuffle's cost for each row hardly counts."""
-    outbox = step(*arguments)
     letters = [pickle.dumps((sender, letter), pickle.HIGHEST_PROTOCOL) for letter in outbox.values()]
     return pd.DataFrame({"to": np.fromiter(outbox, np.int64), "letter": pd.Series(letters, dtype=object)})
 
 
-def _unpack(frame: pd.DataFrame, step: Callable[..., Any], *arguments: Any) -> Any:
-    return step(dict(sorted(map(pickle.loads, frame["letter"]), key=lambda letter: letter[0])), *arguments)
+def _opened(post: pd.DataFrame | list[Any], step: Callable[..., Any], *arguments: Any) -> Any:
+    """Runs a step on the letters of a shuffle's frame, or of a list with one place for each sender."""
+    if isinstance(post, list):
+        return step({sender: letter for sender, letter in enumerate(post) if letter is not None}, *arguments)
+    return step(dict(sorted(map(pickle.loads, post["letter"]), key=lambda letter: letter[0])), *arguments)
 
 
 class Graph:
@@ -69,21 +73,19 @@ class Graph:
         """One attribute of a result, which is then kept, spilled and sent apart from the others."""
         return self.call(getattr, record, name, name=name)
 
-    def send(self, sender: int, step: Callable[..., Outbox], *arguments: Any) -> TaskRef:
-        """A task whose outbox is for `exchange`."""
-        return self.call(_pack, sender, step, *arguments, name=step.__name__)
-
-    def receive(self, post: TaskRef, step: Callable[..., Any], *arguments: Any) -> TaskRef:
+    def receive(self, post: Post, step: Callable[..., Any], *arguments: Any) -> TaskRef:
         """A task whose first argument is an inbox from `exchange`."""
-        return self.call(_unpack, post, step, *arguments, name=step.__name__)
+        return self.call(_opened, post, step, *arguments, name=step.__name__)
 
-    def exchange(self, sent: Sequence[TaskRef], receivers: int) -> list[TaskRef]:
-        """Each receiver's post."""
-        keys, name = [reference.key for reference in sent], self._key("post")[0]
-        frame = dd.from_graph({}, _pack(0, dict), (None,) * (len(keys) + 1), keys, name.rpartition("-")[0])
+    def exchange(self, sent: Sequence[TaskRef], receivers: int) -> list[Post]:
+        """Each receiver's post, from each sender's outbox."""
+        method = dask.config.get("dataframe.shuffle.method", None)
+        if method is None and max(len(sent), receivers) <= _FEW:
+            return [[self.call(dict.get, box, to, name="letter") for box in sent] for to in range(receivers)]
         # Without a client the default is partd, whose files a graph that is computed twice would share.
-        is_planned = dask.utils.get_default_shuffle_method() == "p2p" and max(len(keys), receivers) > _FEW
-        method = dask.config.get("dataframe.shuffle.method", None) or ("p2p" if is_planned else "tasks")
+        method = method or ("p2p" if dask.utils.get_default_shuffle_method() == "p2p" else "tasks")
+        keys = [self.call(_pack, *numbered, name="post").key for numbered in enumerate(sent)]
+        frame = dd.from_graph({}, _pack(0, {}), (None,) * (len(keys) + 1), keys, "corescan-posts")
         frame = frame.set_index("to", divisions=list(range(receivers + 1)), shuffle_method=method).optimize()
         self.tasks.update(frame.__dask_graph__())
         return [TaskRef(key) for key in frame.__dask_keys__()]

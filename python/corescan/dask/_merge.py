@@ -100,10 +100,12 @@ def border(
         found = numbers[
             _native.predict(job.on(candidates), aligned(cores.points), names.places[cores.clusters], job.eps)
         ]
-    # Unsigned, -1 is above every number.
-    return (
-        found if lowest is None else np.minimum(found.view(np.uint64), lowest.view(np.uint64)).view(np.int64)
-    )
+    return found if lowest is None else _lower(found, lowest)
+
+
+def _lower(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The lower of two labels. Unsigned, -1 is above every number."""
+    return np.minimum(first.view(np.uint64), second.view(np.uint64)).view(np.int64)
 
 
 def label(
@@ -112,7 +114,8 @@ def label(
     """Sends a part's labels to their chunks."""
     narrow = np.int32 if max(numbers.max(), borders.max(initial=0)) < 2**31 else np.int64
     labels = numbers[np.append(names.places, -1)].astype(narrow)[members.clusters]
-    labels[members.is_open] = borders
+    candidates = np.flatnonzero(members.is_open)
+    labels[candidates] = _lower(labels[candidates].astype(np.int64), borders)
     return {
         chunk: ((members.rows[rows] - job.starts[chunk]).astype(np.uint32), labels[rows])
         for chunk, rows in job.by_chunk(members.rows)

@@ -72,7 +72,7 @@ class Part(NamedTuple):
 
 
 class Cores(NamedTuple):
-    """A part's core rows, own or in the inner halo."""
+    """The core rows, own or in the inner halo, that the steps after the merge need."""
 
     points: NDArray[Any]
     clusters: NDArray[np.int32]
@@ -84,7 +84,7 @@ class Members(NamedTuple):
     """A part's own rows."""
 
     rows: Rows
-    #: For a core row, an index into `Cores.firsts`; otherwise -1.
+    #: An index into `Cores.firsts`, or -1. A border row's may be missing, or give way to another.
     clusters: NDArray[np.int32]
     #: Which may be border rows.
     is_open: Flags
@@ -143,8 +143,9 @@ def cluster(inbox: Inbox, job: Job) -> Settled:
     is_open = (labels >= 0) & ~is_core
     is_core &= part.zones <= INNER
     # An outer row lacks some neighbours. Only with negative weights can that make it core, and so a link.
-    found = _link(part, is_core, job) if job.has_negative_weight else labels[is_core]
-    return _settled(part, is_core, found, is_open, meets_others=False)
+    if job.has_negative_weight:
+        labels = _link(part, is_core, job)
+    return _settled(part, is_core, labels, is_open, has_borders=not job.has_negative_weight)
 
 
 def start_count(part: Part, job: Job) -> Counting:
@@ -170,29 +171,37 @@ def end_count(part: Part, counting: Counting, job: Job) -> Settled:
     """Settles a part that has met all those of its region."""
     is_core = counting.is_core.copy()
     is_core[counting.is_open] = counting.sums >= job.min_samples
-    return _settled(part, is_core, _link(part, is_core, job), ~is_core, meets_others=True)
+    return _settled(part, is_core, _link(part, is_core, job), ~is_core, has_borders=False)
 
 
 def _link(part: Part, is_core: Flags, job: Job) -> NDArray[np.int64]:
-    return job.cluster(part.points_at(is_core), 1)[0]
+    """The labels of the core rows taken alone, and -1 for the others."""
+    labels = np.full(len(is_core), -1)
+    labels[is_core] = job.cluster(part.points_at(is_core), 1)[0]
+    return labels
 
 
 def _settled(
-    part: Part, is_core: Flags, labels: NDArray[np.int64], is_open: Flags, meets_others: bool
+    part: Part, is_core: Flags, labels: NDArray[np.int64], is_open: Flags, has_borders: bool
 ) -> Settled:
-    """`labels` are those of the core rows, and may leave numbers unused."""
-    none = np.iinfo(np.int64).max
-    firsts = np.full(labels.max(initial=-1) + 1, none)
-    np.minimum.at(firsts, labels, part.rows[is_core])
-    core_clusters = (np.cumsum(firsts < none, dtype=np.int32) - 1)[labels]
-    firsts, clusters = firsts[firsts < none], np.full(len(part.rows), -1, np.int32)
-    clusters[is_core] = core_clusters
+    """`labels` may leave numbers unused. If it `has_borders`, the part's own border rows have theirs."""
+    none, cores = np.iinfo(np.int64).max, np.flatnonzero(is_core)
+    # The last entry serves the label -1.
+    firsts = np.full(labels.max(initial=-1) + 2, none)
+    np.minimum.at(firsts, labels[cores], part.rows[cores])
+    is_used = firsts < none
+    clusters = np.where(is_used, np.cumsum(is_used, dtype=np.int32) - 1, -1)[labels]
+    firsts = firsts[is_used]
 
     is_own, shared = part.zones <= SHARED, np.flatnonzero(is_core & (part.zones >= SHARED))
-    is_open = is_open & is_own
-    is_needed = is_core if meets_others or is_open.any() else np.zeros_like(is_core)
+    is_open, is_needed = is_open & is_own, is_core
+    if has_borders:
+        # The merge moves only shared clusters, and only forwards, so no other can win a border row later.
+        can_move = np.zeros(len(firsts) + 1, bool)
+        can_move[clusters[shared]] = is_open.any()
+        is_needed = is_core & can_move[clusters]
     return Settled(
-        Cores(part.points_at(is_needed), clusters[is_needed], firsts),
+        Cores(part.points_at(is_needed), clusters[np.flatnonzero(is_needed)], firsts),
         firsts,
         Members(part.rows[is_own], clusters[is_own], is_open[is_own]),
         part.points_at(is_open),

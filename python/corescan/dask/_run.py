@@ -10,7 +10,7 @@ from dask.task_spec import TaskRef
 
 from .. import _native
 from . import _merge, _parts
-from ._graph import Graph
+from ._graph import Graph, Post
 from ._parts import Job, Settled
 
 
@@ -32,7 +32,7 @@ def run(X: Any, weights: da.Array | None, plan: "_native._Plan", settings: Job) 
 
     weighed = [None] * chunks if weights is None else graph.chunks(weights)
     sent = [
-        graph.send(index, _parts.route, chunk, weighed[index], index, routes, job)
+        graph.call(_parts.route, chunk, weighed[index], index, routes, job)
         for index, chunk in enumerate(graph.chunks(X))
     ]
     posts = graph.exchange(sent, parts)
@@ -41,7 +41,7 @@ def run(X: Any, weights: da.Array | None, plan: "_native._Plan", settings: Job) 
         [graph.field(part, name) for part in settled] for name in Settled._fields
     )
 
-    sent = [graph.send(part, _merge.claim, claims[part], job) for part in range(parts)]
+    sent = [graph.call(_merge.claim, found, job) for found in claims]
     links = [graph.receive(post, _merge.match) for post in graph.exchange(sent, chunks)]
     for region in regions:
         links += (graph.call(_merge.link, cores[a], cores[b], job) for a in region for b in region if a < b)
@@ -56,9 +56,7 @@ def run(X: Any, weights: da.Array | None, plan: "_native._Plan", settings: Job) 
             for other in region:
                 known = cores[other], names[other], numbers[other]
                 borders = graph.call(_merge.border, borders, candidates[part], *known, job)
-            sent.append(
-                graph.send(part, _merge.label, members[part], names[part], numbers[part], borders, job)
-            )
+            sent.append(graph.call(_merge.label, members[part], names[part], numbers[part], borders, job))
     posts = graph.exchange(sent, chunks)
     labels = [graph.receive(post, _merge.assemble, size) for post, size in zip(posts, sizes, strict=True)]
     return Results(
@@ -71,7 +69,7 @@ def run(X: Any, weights: da.Array | None, plan: "_native._Plan", settings: Job) 
     )
 
 
-def _settle(graph: Graph, posts: list[TaskRef], job: TaskRef) -> list[TaskRef]:
+def _settle(graph: Graph, posts: list[Post], job: TaskRef) -> list[TaskRef]:
     """Finds the core rows of a region's parts."""
     if len(posts) == 1:
         return [graph.receive(posts[0], _parts.cluster, job)]
@@ -86,9 +84,9 @@ def _settle(graph: Graph, posts: list[TaskRef], job: TaskRef) -> list[TaskRef]:
 
 def _number(graph: Graph, names: list[TaskRef], chunks: int, job: TaskRef) -> tuple[list[TaskRef], TaskRef]:
     """Each part's cluster numbers, and the number of all clusters."""
-    sent = [graph.send(part, _merge.ask, found, job) for part, found in enumerate(names)]
+    sent = [graph.call(_merge.ask, found, job) for found in names]
     ranked = [graph.receive(post, _merge.rank) for post in graph.exchange(sent, chunks)]
     totals = graph.call(np.cumsum, [graph.call(operator.getitem, found, 0) for found in ranked])
-    sent = [graph.send(chunk, _merge.answer, found, totals, chunk) for chunk, found in enumerate(ranked)]
+    sent = [graph.call(_merge.answer, found, totals, chunk) for chunk, found in enumerate(ranked)]
     numbers = [graph.receive(post, _merge.number) for post in graph.exchange(sent, len(names))]
     return numbers, graph.call(operator.getitem, totals, -1)
