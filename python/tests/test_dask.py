@@ -1,7 +1,11 @@
 """DBSCAN on Dask. Each result is compared with one machine's, on worker processes or in this one."""
 
 import os
+import re
+import subprocess
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import dask
 import dask.array as da
@@ -96,6 +100,16 @@ def test_a_folder_of_parquet_files_with_weights(workers, tmp_path):
     labels = DBSCAN(0.1, part_size=900).fit_predict(table[["x", "y"]], sample_weight=table.weight)
     expected = corescan.DBSCAN(0.1).fit_predict(frame[["x", "y"]], sample_weight=frame.weight)
     assert_array_equal(table.assign(label=labels).compute().label, expected)
+
+
+def test_the_manuals_example(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/dask.md").read_text(encoding="utf-8")
+    (tmp_path / "example.py").write_text(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0])
+    frame = pd.DataFrame(blobs(3000, 3), columns=["x", "y", "z"])
+    dd.from_pandas(frame, npartitions=3).to_parquet(tmp_path / "survey")
+    subprocess.run([sys.executable, "example.py"], cwd=tmp_path, check=True)
+    expected = corescan.DBSCAN(0.5, min_samples=10).fit_predict(frame)
+    assert_array_equal(pd.read_parquet(tmp_path / "labelled").cluster, expected)
 
 
 def test_a_city_in_a_world_map(workers):
