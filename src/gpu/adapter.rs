@@ -46,7 +46,7 @@ impl Pace {
             // Mesa would block in a second submission, where nothing could cancel it. Its cooperative
             // matrices are slower than plain code.
             DeviceType::Cpu => {
-                Self { groups: 1 << 12, products: 1 << if has_matrices { 26 } else { 29 }, in_flight: 1 }
+                Self { groups: 1 << 12, products: 1 << if has_matrices { 26 } else { 31 }, in_flight: 1 }
             }
             _ => Self { groups: 1 << 12, products: 1 << 32, in_flight: 3 },
         }
