@@ -96,16 +96,13 @@ impl<'a> Dataset<'a> {
 
     /// Every row's k-dist and k-dist′, for k from 1 to [`crate::MAX_K`] and below the row count.
     pub fn k_distances(&self, k: usize) -> Result<KDistances> {
-        let (found, stats) =
-            self.search_nearest(&self.space, &self.layout, k, Neighbourhoods::for_k_distances)?;
+        let (found, stats) = self.search_nearest(&self.space, &self.layout, k, false)?;
         Ok(found.into_k_distances(stats))
     }
 
     /// Every row's k nearest other rows.
     pub fn nearest(&self, k: usize) -> Result<Nearest> {
-        check_k(k)?;
-        self.afford_search(for_nearest(self.space.dims()) + k.min(self.rows()) * 12)?;
-        let (found, stats) = self.search_nearest(&self.space, &self.layout, k, Neighbourhoods::for_rows)?;
+        let (found, stats) = self.search_nearest(&self.space, &self.layout, k, true)?;
         self.engine.install(self.rows(), || Ok(found.into_nearest(&self.space, stats)))
     }
 
@@ -238,7 +235,7 @@ impl<'a> Dataset<'a> {
         space: &Space,
         layout: &Layout,
         k: usize,
-        collector: fn(usize, usize) -> Result<Neighbourhoods>,
+        lists_rows: bool,
     ) -> Result<(Neighbourhoods, Stats)> {
         check_k(k)?;
         if k >= space.len() {
@@ -246,7 +243,8 @@ impl<'a> Dataset<'a> {
         }
         let run = Run::new(&self.monitor);
         let job = Job { space, layout, run: &run };
-        self.afford_search(for_nearest(space.dims()))?;
+        self.afford_search(for_nearest(space.dims()) + if lists_rows { 12 * k } else { 0 })?;
+        let collector = if lists_rows { Neighbourhoods::for_rows } else { Neighbourhoods::for_k_distances };
         let found = collector(space.len(), k)?;
         self.engine.ask(job, |search| search.nearest(job, &found))?;
         Ok((found, run.finish()))
@@ -266,8 +264,7 @@ impl<'a> Dataset<'a> {
             return Ok(None);
         }
         let space = self.space.select(&distinct);
-        let (found, stats) =
-            self.search_nearest(&space, &Layout::default(), 1, Neighbourhoods::for_k_distances)?;
+        let (found, stats) = self.search_nearest(&space, &Layout::default(), 1, false)?;
         Ok(found.into_k_distances(stats).k_dist.into_iter().filter(|&gap| gap > 0.0).reduce(f64::min))
     }
 }
