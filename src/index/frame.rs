@@ -30,9 +30,9 @@
 //! its order, so sums are equal. Each operation is monotonic, so box bounds hold exactly too. The one
 //! exception is a zero row under cosine, whose sum is 2 by definition and 2 within rounding here.
 
-use crate::metric::Norm;
-use crate::simd::Lane;
-use crate::space::{Space, exponent, power_of_two};
+use crate::geometry::metric::Norm;
+use crate::runtime::simd::Lane;
+use crate::geometry::space::{Space, exponent, power_of_two};
 
 #[derive(Clone)]
 pub(crate) struct Frame {
@@ -115,17 +115,17 @@ impl Frame {
         }
         let length = self.norm.length(limit) * self.scale;
         let shortest = length * (1.0 - self.relative) - 2.0 * self.slack;
-        let inside = if shortest > 0.0 { self.norm.sum_of_length(shortest).min(f64::MAX) } else { -1.0 };
+        let inside = if shortest > 0.0 { self.norm.reduced_of_length(shortest).min(f64::MAX) } else { -1.0 };
         Band {
             inside: T::at_most(inside),
-            outside: T::at_least(self.norm.sum_of_length(self.longest(length))),
+            outside: T::at_least(self.norm.reduced_of_length(self.longest(length))),
         }
     }
 
     /// Given one pair's kernel sum, a bound on the kernel sum of any pair that is no further apart.
     #[inline(always)]
     pub fn widen(&self, sum: f64) -> f64 {
-        self.norm.sum_of_length(self.longest(self.longest(self.norm.length(sum))))
+        self.norm.reduced_of_length(self.longest(self.longest(self.norm.length(sum))))
     }
 
     /// The most that a length can be when measured the other way: exactly, or by a kernel.

@@ -10,10 +10,10 @@ use fearless_simd::{Level, dispatch};
 
 use super::curve::Curve;
 use super::{LEAF, sample};
-use crate::Result;
-use crate::memory::zeroed;
-use crate::parallel::{self, STRIDE};
-use crate::search::Job;
+use crate::runtime::Result;
+use crate::runtime::memory::zeroed;
+use crate::runtime::parallel::{self, STRIDE};
+use crate::backend::Job;
 
 /// Rows are keyed this many at a time, so that the coordinates stay in the first cache.
 const BATCH: usize = 512;

@@ -4,11 +4,11 @@
 //! subtree and the tree itself need not be stored.
 
 use super::{LEAF, sample};
-use crate::Result;
-use crate::memory::zeroed;
-use crate::parallel::{self, STRIDE};
-use crate::search::Job;
-use crate::space::Space;
+use crate::runtime::Result;
+use crate::runtime::memory::zeroed;
+use crate::runtime::parallel::{self, STRIDE};
+use crate::backend::Job;
+use crate::geometry::space::Space;
 
 const BATCH: usize = 256;
 /// Below this many values, a subtree stays on one thread.

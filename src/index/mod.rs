@@ -12,12 +12,12 @@ use fearless_simd::Level;
 pub(crate) use frame::{Band, Frame};
 pub(crate) use tree::{FAN, LEAF, Node, Tree};
 
-use crate::Result;
-use crate::budget::afford_search;
-use crate::memory::zeroed;
-use crate::parallel::{self, STRIDE};
-use crate::run::Phase;
-use crate::search::Job;
+use crate::runtime::Result;
+use crate::runtime::budget::afford_search;
+use crate::runtime::memory::zeroed;
+use crate::runtime::parallel::{self, STRIDE};
+use crate::runtime::run::Phase;
+use crate::backend::Job;
 
 /// The index work done so far on one set of points.
 #[derive(Default)]

@@ -6,11 +6,11 @@ use std::ops::Range;
 use fearless_simd::{Level, Simd, SimdBase, dispatch};
 
 use super::Frame;
-use crate::memory::{Aligned, zeroed};
-use crate::run::Phase;
-use crate::search::Job;
-use crate::simd::{Lane, load};
-use crate::{Result, bits, parallel};
+use crate::runtime::memory::{Aligned, zeroed};
+use crate::runtime::run::Phase;
+use crate::backend::Job;
+use crate::runtime::simd::{Lane, load};
+use crate::runtime::{Result, bits, parallel};
 
 /// Points in a leaf: the bits of a mask.
 pub(crate) const LEAF: usize = 32;

@@ -1,0 +1,57 @@
+//! The result of DBSCAN.
+
+use crate::runtime::Stats;
+use crate::runtime::names::named;
+
+/// The label of a point in no cluster.
+pub const NOISE: i64 = -1;
+
+/// A point's part in the clustering.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, bytemuck::Zeroable)]
+#[repr(u8)]
+pub enum Kind {
+    /// Not core, and with no core point within eps.
+    Noise = 0,
+    /// Not core, but within eps of a core point.
+    Border = 1,
+    /// With at least min_samples neighbours.
+    Core = 2,
+}
+
+named!(Kind, "kind", { Noise => "noise", Border => "border", Core => "core" });
+
+/// Labels and kinds, one a row.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Clustering {
+    /// Each row's cluster, or [`NOISE`]. Clusters are numbered from 0 in the order of their first
+    /// core rows, and a border point takes the lowest number among its core neighbours.
+    pub labels: Vec<i64>,
+    /// Each row's kind.
+    pub kinds: Vec<Kind>,
+    /// The number of clusters.
+    pub cluster_count: usize,
+    /// What the run did.
+    pub stats: Stats,
+}
+
+impl Clustering {
+    /// The core rows, in order.
+    pub fn core_rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.kinds.len()).filter(|&row| self.kinds[row] == Kind::Core)
+    }
+
+    /// The number of rows of one kind.
+    pub fn count(&self, kind: Kind) -> usize {
+        self.kinds.iter().filter(|&&found| found == kind).count()
+    }
+
+    /// The number of rows in each cluster.
+    pub fn sizes(&self) -> Vec<usize> {
+        let mut sizes = vec![0; self.cluster_count];
+        for label in self.labels.iter().filter_map(|&label| usize::try_from(label).ok()) {
+            sizes[label] += 1;
+        }
+        sizes
+    }
+}

@@ -1,0 +1,37 @@
+//! What the public interface cannot reach: failures of the device, its limits, and other graphics APIs.
+
+mod double;
+mod faults;
+mod limits;
+mod portability;
+mod recovery;
+
+use std::sync::Arc;
+
+pub(super) use faults::Faults;
+use ndarray::Array2;
+
+use super::Handle;
+use super::adapter::{Context, adapters};
+use crate::runtime::{Backend};
+use crate::api::{Engine};
+
+/// A device that no other test uses.
+fn own_device() -> Arc<Context> {
+    Arc::new(Context::open(adapters().first().expect("the tests need an adapter")).unwrap())
+}
+
+/// An engine that puts every job on this device, for as long as it works.
+fn engine_on(context: &Arc<Context>, backend: Backend) -> Engine {
+    let mut engine = Engine::new(backend);
+    engine.gpu = Handle { opened: Some(Ok((context.clone(), Arc::default()))).into(), takes_any_job: true };
+    engine
+}
+
+/// Random points near a plane, at a density of one to a unit of area.
+fn scattered(seed: u64, rows: usize, dims: usize) -> Array2<f32> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    Array2::from_shape_fn((rows, dims), |(_, axis)| {
+        rng.f32() * if axis < 2 { (rows as f32).sqrt() } else { 0.1 }
+    })
+}
