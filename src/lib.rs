@@ -12,73 +12,37 @@
 //! # Ok::<(), corescan::Error>(())
 //! ```
 //!
-//! [`Engine::dataset`] leads to the rest: weights, progress, cancellation, automatic eps, nearest
-//! neighbours, neighbour counts, the distance matrix and prediction.
+//! [`Engine::dataset`] leads to weights, groups, automatic eps, HDBSCAN and prediction, and
+//! [`Engine::index`] to neighbour search.
 
-mod bits;
-mod budget;
-mod clustering;
-mod cpu;
-mod dataset;
-mod dbcv;
-mod density;
-mod device;
-mod driver;
-mod duplicates;
-mod engine;
-mod eps;
-mod error;
-mod forest;
-#[cfg(feature = "gpu")]
-mod gpu;
-mod graph;
-mod groups;
-mod hierarchy;
+// Imports run one way: api, algo, backend, index, geometry, runtime. tests/layers.rs checks that.
+mod api;
+mod algo;
+mod backend;
 mod index;
-mod memory;
-mod metric;
-mod min_size;
-mod names;
-mod nearest;
-mod parallel;
-mod params;
-pub mod parts;
-mod points;
-mod reference;
-mod run;
-mod search;
-mod simd;
-mod space;
-mod spanning;
-mod summary;
-mod verify;
+mod geometry;
+mod runtime;
 
-pub use budget::available_memory;
-pub use clustering::{Clustering, Kind, NOISE};
-pub use dataset::{Dataset, DistanceBlock};
-pub use device::{Device, devices};
-pub use engine::{Backend, Engine};
-pub use eps::{EpsFinder, EpsRule, EpsSource, FoundEps};
-pub use error::{Error, Result};
-pub use graph::{Graph, GraphClustering, HierarchyLists, NearestLists, NeighborSource, VisitNeighbors};
-pub use groups::Groups;
-pub use hierarchy::{Hdbscan, HdbscanParams, Hierarchy, Selection, SweepPoint};
-pub use metric::{EARTH_RADIUS, Metric};
+pub use algo::dbscan::verify::Mismatch;
+pub use algo::dbscan::{Clustering, Kind, NOISE, Params};
+pub use algo::eps::{EpsFinder, EpsRule, EpsSource, FoundEps};
+pub use algo::groups::Groups;
+pub use algo::hierarchy::{
+    ClusterRules, EpsValues, Hdbscan, HdbscanParams, HdbscanTree, Hierarchy, Selection, Sweep, SweepPoint,
+};
+pub use algo::lists::{
+    Graph, GraphClustering, HdbscanLists, HierarchyLists, NearestLists, NeighborSource, TreeLists, VisitNeighbors,
+};
+pub use algo::neighbors::{KDistances, Nearest, Neighbors, Radius};
+pub use algo::summary::ClusterSummary;
+pub use api::{Dataset, DistanceBlock, Engine, GroupedModel, Index, Model, Prediction, Queries, devices, parts};
+pub use geometry::{EARTH_RADIUS, Metric, Points};
 pub use ndarray;
-pub use nearest::{KDistances, Nearest};
-pub use params::Params;
-pub use points::Points;
-pub use run::{Cancel, DeviceWork, Phase, Progress, Stats};
-pub use simd::InstructionSet;
-pub use summary::ClusterSummary;
-pub use verify::Mismatch;
-
-/// The most rows that one call takes.
-pub const MAX_ROWS: usize = i32::MAX as usize;
-/// The most columns that a point can have.
-pub const MAX_COLUMNS: usize = 1 << 20;
-/// The largest k for k-dist and nearest rows.
-pub const MAX_K: usize = 1 << 16;
+pub use runtime::budget::{available_memory, check_memory};
+pub use runtime::{
+    Backend, Cancel, Device, DeviceWork, Error, InstructionSet, MAX_COLUMNS, MAX_K, MAX_ROWS, Phase, Progress, Result,
+    Stats,
+};
 
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]

@@ -1,15 +1,14 @@
 //! One description a cluster: its size, centre, box and most central row.
 
-use std::f64::consts::PI;
-
-use crate::runtime::budget::afford;
-use crate::algo::groups::Members;
-use crate::geometry::metric::Norm;
+use super::dbscan::{Clustering, Kind};
+use super::sets::RowSets;
+use super::centres::{mean, place_above};
+use crate::geometry::Points;
+use crate::geometry::metric::{Norm, Transform};
 use crate::geometry::space::Space;
-use crate::algo::dbscan::{Clustering, Kind};
-use crate::api::{Engine};
-use crate::runtime::{Error, Result, parallel};
-use crate::geometry::{Metric, Points};
+use crate::runtime::budget::afford;
+use crate::runtime::memory::{collected, reserved};
+use crate::runtime::{Cancel, Error, Result, parallel};
 
 /// A cluster in brief. Every row counts once, whatever its weight.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,115 +30,75 @@ pub struct ClusterSummary {
     pub nearest_row: usize,
 }
 
-impl Engine {
-    /// Describes each cluster that was found in `points`, in cluster order.
-    ///
-    /// ```
-    /// use corescan::{Engine, Metric, Params};
-    ///
-    /// let (engine, points) = (Engine::default(), ndarray::array![[0.0], [1.0], [5.0]]);
-    /// let result = engine.cluster(&points, Metric::Euclidean, Params::new(4.0, 2)?)?;
-    /// let summary = &engine.summaries(&points, Metric::Euclidean, &result)?[0];
-    /// assert_eq!((summary.size, summary.centre[0], summary.nearest_row), (3, 2.0, 1));
-    /// # Ok::<(), corescan::Error>(())
-    /// ```
-    pub fn summaries<'a>(
-        &self,
-        points: impl Into<Points<'a>>,
-        metric: Metric,
-        clustering: &Clustering,
-    ) -> Result<Vec<ClusterSummary>> {
-        let points = points.into();
-        clustering.check(points.rows())?;
-        afford(points.rows() + clustering.cluster_count * (4 * points.columns() + 32), size_of::<usize>())?;
-        let clusters = clustering.labels.iter().map(|&label| usize::try_from(label).ok());
-        let members = Members::new(clustering.cluster_count, clusters);
-        if (0..members.count()).any(|cluster| members.rows(cluster).is_empty()) {
-            return Err(Error::ForeignClustering);
+/// `space` is made from `points`.
+pub(crate) fn summaries(points: &Points, space: &Space, clustering: &Clustering, cancel: &Cancel) -> Result<Vec<ClusterSummary>> {
+    clustering.check(points.rows())?;
+    let members = RowSets::of_clusters(clustering.cluster_count, &clustering.labels)?;
+    if (0..members.count()).any(|cluster| members.rows(cluster).is_empty()) {
+        return Err(Error::ForeignClustering);
+    }
+    let mut all = reserved(members.count())?;
+    // Each summary holds three short vectors, and is held twice until the tasks' results are joined.
+    afford(members.count(), 3 * (8 * points.columns() + 24) + size_of::<ClusterSummary>())?;
+    let parts = parallel::try_map(members.tasks(), |task| {
+        cancel.check()?;
+        let mut part = Vec::with_capacity(task.len());
+        for cluster in task {
+            part.push(describe(points, space, &clustering.kinds, members.rows(cluster))?);
         }
-        self.install(points.rows() * points.columns(), || {
-            let space = Space::new(points.view(), metric)?;
-            let describe =
-                |cluster| describe(&points, &space, metric, &clustering.kinds, members.rows(cluster));
-            let parts = parallel::map(members.tasks(), |task| task.map(describe).collect::<Vec<_>>());
-            Ok(parts.into_iter().flatten().collect())
-        })
-    }
-}
-
-impl Clustering {
-    /// The fields are public, so a caller can hand back one that does not fit the points.
-    pub(crate) fn check(&self, rows: usize) -> Result<()> {
-        let fits = self.labels.len() == rows
-            && self.kinds.len() == rows
-            && self.cluster_count <= rows
-            && self.labels.iter().all(|label| (crate::algo::dbscan::NOISE..self.cluster_count as i64).contains(label));
-        if fits { Ok(()) } else { Err(Error::ForeignClustering) }
-    }
+        Ok(part)
+    })?;
+    all.extend(parts.into_iter().flatten());
+    Ok(all)
 }
 
 fn describe(
     points: &Points,
     space: &Space,
-    metric: Metric,
     kinds: &[Kind],
     rows: &[usize],
-) -> ClusterSummary {
+) -> Result<ClusterSummary> {
     let columns = points.columns();
     let (mut min, mut max) = (vec![f64::INFINITY; columns], vec![f64::NEG_INFINITY; columns]);
-    let stored_mean = mean(rows, columns, |row, out| {
+    let stored_mean = mean(rows, |_| 1.0, columns, |row, out| {
         for (column, out) in out.iter_mut().enumerate() {
             *out = points.get(row, column);
             (min[column], max[column]) = (min[column].min(*out), max[column].max(*out));
         }
     });
     // On a sphere, the row nearest the mean is also nearest the point above the mean.
-    let middle = mean(rows, space.dims(), |row, out| space.coordinates(row, out));
+    let middle = mean(rows, |_| 1.0, space.dims(), |row, out| space.coordinates(row, out));
     let (mut nearest_row, mut least, mut point) = (rows[0], f64::INFINITY, vec![0.0; space.dims()]);
     for &row in rows {
         space.coordinates(row, &mut point);
-        let sum = space.norm().sum(point.iter().zip(&middle).map(|(p, q)| p - q));
-        if sum < least {
-            (nearest_row, least) = (row, sum);
+        let reduced = space.norm().reduce(point.iter().zip(&middle).map(|(p, q)| p - q));
+        if reduced < least {
+            (nearest_row, least) = (row, reduced);
         }
     }
-    let centre = if metric.is_spherical() {
-        let half_turn = if metric == Metric::Haversine { 180.0 } else { PI };
-        if max[1] - min[1] > half_turn || min[1] < -half_turn || max[1] > half_turn {
-            (min[1], max[1]) = shortest_arc(rows.iter().map(|&row| points.get(row, 1)), half_turn);
+    let centre = match space.transform() {
+        Transform::Plain => stored_mean,
+        Transform::UnitLength => {
+            let length = Norm::Squared.reduce(middle[..columns].iter().copied()).sqrt();
+            middle[..columns].iter().map(|value| if length > 0.0 { value / length } else { 0.0 }).collect()
         }
-        let angles = [middle[2].atan2(middle[0].hypot(middle[1])), middle[1].atan2(middle[0])];
-        // Copies of one place keep its exact position, which trigonometry would round.
-        let angle = |at: usize| if min == max { min[at] } else { angles[at] / PI * half_turn };
-        vec![angle(0), angle(1)]
-    } else if metric == Metric::Cosine {
-        let length = Norm::Squared.sum(middle[..columns].iter().copied()).sqrt();
-        middle[..columns].iter().map(|value| if length > 0.0 { value / length } else { 0.0 }).collect()
-    } else {
-        stored_mean
+        Transform::Sphere { half_turn } => {
+            if max[1] - min[1] > half_turn || min[1] < -half_turn || max[1] > half_turn {
+                (min[1], max[1]) = shortest_arc(rows.iter().map(|&row| points.get(row, 1)), half_turn)?;
+            }
+            // Copies of one place keep its exact position, which trigonometry would round.
+            if min == max { min.clone() } else { place_above(&middle, half_turn).into() }
+        }
     };
     let core_count = rows.iter().filter(|&&row| kinds[row] == Kind::Core).count();
-    ClusterSummary { size: rows.len(), core_count, centre, min, max, nearest_row }
-}
-
-/// Measured from the first row, so that a far origin costs no digits.
-fn mean(rows: &[usize], dims: usize, mut read: impl FnMut(usize, &mut [f64])) -> Vec<f64> {
-    let (mut first, mut point, mut sums) = (vec![0.0; dims], vec![0.0; dims], vec![0.0; dims]);
-    read(rows[0], &mut first);
-    for &row in &rows[1..] {
-        read(row, &mut point);
-        for ((sum, value), first) in sums.iter_mut().zip(&point).zip(&first) {
-            *sum += value - first;
-        }
-    }
-    first.iter().zip(sums).map(|(first, sum)| first + sum / rows.len() as f64).collect()
+    Ok(ClusterSummary { size: rows.len(), core_count, centre, min, max, nearest_row })
 }
 
 /// The west and east ends of the shortest arc that holds these longitudes.
-fn shortest_arc(longitudes: impl Iterator<Item = f64>, half_turn: f64) -> (f64, f64) {
+fn shortest_arc(longitudes: impl Iterator<Item = f64>, half_turn: f64) -> Result<(f64, f64)> {
     let turn = 2.0 * half_turn;
     let wrapped = |angle: f64| if angle.abs() > half_turn { angle - turn.copysign(angle) } else { angle };
-    let mut sorted: Vec<f64> = longitudes.map(wrapped).collect();
+    let mut sorted: Vec<f64> = collected(longitudes.map(wrapped))?;
     sorted.sort_unstable_by(f64::total_cmp);
     let mut arc = (sorted[0], sorted[sorted.len() - 1]);
     let mut widest_gap = turn - (arc.1 - arc.0);
@@ -148,5 +107,5 @@ fn shortest_arc(longitudes: impl Iterator<Item = f64>, half_turn: f64) -> (f64, 
             (arc, widest_gap) = ((pair[1], pair[0]), pair[1] - pair[0]);
         }
     }
-    arc
+    Ok(arc)
 }

@@ -1,51 +1,36 @@
 //! The threads and device that calls share, and the choice of back end.
 
-use std::num::NonZeroUsize;
-use std::sync::OnceLock;
+use std::ops::Range;
+use std::sync::Arc;
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use fearless_simd::Level;
 
-use crate::backend::cpu::Cpu;
-use crate::runtime::names::named;
-use crate::backend::reference::Reference;
-use crate::backend::{Job, Search};
+use super::{Dataset, Index};
+use crate::algo::Input;
 use crate::algo::dbscan::{Clustering, Params};
-use crate::api::{Dataset};
-use crate::runtime::{Error, InstructionSet, Result};
+use crate::backend::cpu::Cpu;
+use crate::backend::reference::Reference;
+use crate::backend::{Processor, Search, Work};
 use crate::geometry::{Metric, Points};
-
-/// Where the geometry is computed. Every back end gives the same results.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
-pub enum Backend {
-    /// A hardware GPU when the job is big enough to gain, else the CPU. Never a software adapter.
-    #[default]
-    Auto,
-    /// WGSL shaders, on a software adapter if there is no other. With no adapter it is an error.
-    Gpu,
-    /// Threads and SIMD.
-    Cpu,
-    /// The plain quadratic algorithm, on one thread.
-    Reference,
-}
-
-named!(Backend, "back end", { Auto => "auto", Gpu => "gpu", Cpu => "cpu", Reference => "reference" });
-
-/// Up to this many values, waking other threads costs more than they save.
-const SMALL_JOB: usize = 1 << 13;
+use crate::index::Indexed;
+use crate::runtime::run::{Monitor, Run};
+use crate::runtime::threads::Threads;
+use crate::runtime::{Backend, Cancel, Device, InstructionSet, Progress, Result, Stats};
 
 /// Owns the threads, device and pipelines, which are made on first use and then reused.
 ///
-/// An engine can serve several threads at once. It does not survive `fork`: a child makes its own.
-#[derive(Default)]
+/// An engine can serve several threads at once. Clones are cheap and share all that, so a clone is the
+/// way to give one call its own [`Cancel`]. An engine does not survive `fork`: a child makes its own.
+#[derive(Clone, Default)]
 pub struct Engine {
-    pub(crate) backend: Backend,
-    threads: Option<NonZeroUsize>,
+    backend: Backend,
+    pub(super) threads: Arc<Threads>,
     instruction_set: InstructionSet,
-    pool: OnceLock<Result<ThreadPool>>,
     #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
     gpu_buffer_limit: Option<usize>,
     #[cfg(feature = "gpu")]
-    pub(crate) gpu: crate::backend::gpu::Handle,
+    pub(crate) gpu: Arc<crate::backend::gpu::Handle>,
+    pub(super) monitor: Monitor<'static>,
 }
 
 impl Engine {
@@ -56,7 +41,7 @@ impl Engine {
 
     /// Sets the number of threads; 0 means one a core.
     pub fn with_threads(self, threads: usize) -> Self {
-        Self { threads: NonZeroUsize::new(threads), pool: OnceLock::new(), ..self }
+        Self { threads: Arc::new(Threads::new(threads)), ..self }
     }
 
     /// Keeps the CPU's kernels to at most these instructions. Results are the same for all.
@@ -64,68 +49,111 @@ impl Engine {
         Self { instruction_set, ..self }
     }
 
-    /// Keeps each GPU buffer to about this many bytes, so that larger input streams through in slabs.
+    /// Keeps each GPU buffer to about this many bytes, so that larger input is cut into slabs.
     /// The default is the adapter's own limit. Results are the same for all.
     pub fn with_gpu_buffer_limit(self, bytes: usize) -> Self {
         Self { gpu_buffer_limit: Some(bytes), ..self }
     }
 
-    /// Checks the points, for one or several calls that then share their index.
-    pub fn dataset<'a>(&'a self, points: impl Into<Points<'a>>, metric: Metric) -> Result<Dataset<'a>> {
-        Dataset::new(self, points.into(), metric)
+    /// Makes the calls that use this engine return [`crate::Error::Cancelled`] soon after `cancel` is raised.
+    /// What they return keeps no tie to it.
+    pub fn with_cancel(mut self, cancel: Cancel) -> Self {
+        self.monitor.cancel = cancel;
+        self
     }
 
-    /// Runs DBSCAN. [`Self::dataset`] adds weights, progress and cancellation.
-    pub fn cluster<'a>(
-        &'a self,
-        points: impl Into<Points<'a>>,
-        metric: Metric,
-        params: Params,
-    ) -> Result<Clustering> {
+    /// Reports the progress of the calls that use this engine: often, and from any of its threads.
+    pub fn with_progress(mut self, callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.monitor.progress = Some(Arc::new(callback));
+        self
+    }
+
+    /// Checks the points, for one or several calls that then share their index.
+    pub fn dataset<'a>(&'a self, points: impl Into<Points<'a>>, metric: Metric) -> Result<Dataset<'a>> {
+        Ok(Dataset::new(self, self.index(points, metric)?))
+    }
+
+    /// Runs DBSCAN. [`Self::dataset`] adds weights, groups and automatic eps.
+    pub fn cluster<'a>(&'a self, points: impl Into<Points<'a>>, metric: Metric, params: Params) -> Result<Clustering> {
         self.dataset(points, metric)?.cluster(params)
     }
 
-    /// Runs `work` where the loops of [`crate::parallel`] suit a job of this many values.
-    pub(crate) fn install<R: Send>(
-        &self,
-        values: usize,
-        work: impl FnOnce() -> Result<R> + Send,
-    ) -> Result<R> {
-        if values <= SMALL_JOB {
-            return work();
-        }
-        let pool = self.pool.get_or_init(|| {
-            let builder = ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, NonZeroUsize::get));
-            let builder = builder.thread_name(|index| format!("corescan-{index}"));
-            builder.build().map_err(|error| Error::Threads(error.to_string()))
-        });
-        pool.as_ref().map_err(Error::clone)?.install(work)
-    }
-
-    pub(crate) fn level(&self) -> fearless_simd::Level {
+    pub(super) fn level(&self) -> Level {
         self.instruction_set.level()
     }
 
-    /// Puts a question to the back end that suits the job.
-    pub(crate) fn ask<R: Send>(
-        &self,
-        job: Job,
-        question: impl Fn(&dyn Search) -> Result<R> + Sync,
-    ) -> Result<R> {
-        let cpu = Cpu { level: self.instruction_set.level() };
-        let backend = if self.backend == Backend::Reference { Backend::Reference } else { Backend::Cpu };
-        job.run.record(|stats| (stats.backend, stats.method) = (backend, "all pairs"));
-        self.install(job.space.len() * job.space.dims(), || match self.backend {
-            Backend::Reference => question(&Reference),
-            #[cfg(feature = "gpu")]
-            Backend::Gpu => question(self.gpu.open(true, self.gpu_buffer_limit, cpu)?.signing(job)),
-            #[cfg(not(feature = "gpu"))]
-            Backend::Gpu => Err(Error::NoAdapter),
-            #[cfg(feature = "gpu")]
-            Backend::Auto => {
-                question(&crate::backend::gpu::Auto { cpu, handle: &self.gpu, buffer_limit: self.gpu_buffer_limit })
-            }
-            _ => question(&cpu),
-        })
+    pub(super) fn cpu(&self) -> Cpu {
+        Cpu { level: self.level() }
     }
+
+    #[cfg(feature = "gpu")]
+    pub(super) fn open_gpu(&self, accepts_software: bool) -> Result<crate::backend::gpu::Gpu> {
+        self.gpu.open(accepts_software, self.gpu_buffer_limit, self.level())
+    }
+
+    /// A run whose statistics hold until a back end gives its own.
+    pub(super) fn start<'a>(&self, monitor: &'a Monitor<'a>) -> Run<'a> {
+        let (run, is_reference) = (Run::new(monitor), self.backend == Backend::Reference);
+        let backend = if is_reference { Backend::Reference } else { Backend::Cpu };
+        run.record(|stats| (stats.backend, stats.method) = (backend, "all pairs"));
+        run
+    }
+
+    pub(super) fn input<'a>(&'a self, index: &'a Index<'a>, run: &'a Run<'a>) -> Input<'a> {
+        Input { processor: self, level: self.level(), space: &index.space, layout: &index.layout, weights: None, run }
+    }
+
+    /// Runs an algorithm on an index, with all the threads if it goes through enough `values`.
+    pub(super) fn work_on<R: Send>(
+        &self,
+        index: &Index,
+        monitor: &Monitor,
+        values: usize,
+        work: impl FnOnce(Input) -> Result<R> + Send,
+    ) -> Result<(R, Stats)> {
+        let run = self.start(monitor);
+        run.check()?;
+        let found = self.threads.install(values, || work(self.input(index, &run)))?;
+        Ok((found, run.finish()))
+    }
+
+    /// Gives `work` the back end that was asked for by name. For `auto`, that is the CPU.
+    fn on_named<R>(&self, work: impl FnOnce(&dyn Processor) -> Result<R>) -> Result<R> {
+        match self.backend {
+            Backend::Auto | Backend::Cpu => work(&self.cpu()),
+            Backend::Reference => work(&Reference),
+            #[cfg(feature = "gpu")]
+            Backend::Gpu => work(&self.open_gpu(true)?),
+            #[cfg(not(feature = "gpu"))]
+            Backend::Gpu => Err(crate::runtime::Error::NoAdapter),
+        }
+    }
+}
+
+impl Processor for Engine {
+    fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    fn run(&self, search: Search, work: Work) -> Result<()> {
+        #[cfg(feature = "gpu")]
+        if self.backend == Backend::Auto {
+            return super::auto::run(self, search, work);
+        }
+        self.on_named(|processor| processor.run(search, work))
+    }
+
+    /// Under `auto` these are always exact, so that the result does not depend on the machine.
+    fn distances(&self, points: Indexed, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<f64> {
+        self.on_named(|processor| processor.distances(points, rows, columns, out))
+    }
+}
+
+/// The adapters on this machine, the one that the `gpu` back end uses first. Empty without the
+/// `gpu` feature.
+pub fn devices() -> Vec<Device> {
+    #[cfg(feature = "gpu")]
+    return crate::backend::gpu::devices();
+    #[cfg(not(feature = "gpu"))]
+    Vec::new()
 }

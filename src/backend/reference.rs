@@ -1,110 +1,112 @@
-//! The plain quadratic algorithms. They share only the distance function with the other back ends,
-//! so that each can check the other.
+//! Plain quadratic searches. They share only the distance function with the other back ends, so that
+//! each can check the other.
 
 use std::ops::Range;
 
+use super::components::Components;
+use super::core_graph::CoreGraph;
+use super::neighborhoods::{Neighbor, Neighborhoods};
+use super::{Processor, Search, Searcher, TakeList, Work};
 use crate::geometry::density::Density;
-use crate::backend::neighborhoods::{Neighbor, Neighborhoods};
-use crate::runtime::run::Phase;
-use crate::backend::{Job, Search};
-use crate::backend::components::Spanning;
-use crate::algo::dbscan::{Clustering, Kind, NOISE};
-use crate::runtime::{Result};
+use crate::index::Indexed;
+use crate::runtime::memory::{collected, reserved};
+use crate::runtime::{Backend, Phase, Result};
 
 pub(crate) struct Reference;
 
-/// The rows within `eps` of `row`, in order.
-fn neighbors(job: Job, row: usize, eps: f64) -> Result<Vec<usize>> {
-    let rows = job.space.len();
-    job.run.count_pairs(rows as u64, 0);
-    job.run.advance(1)?;
-    Ok((0..rows).filter(|&other| job.space.distance(row, other) <= eps).collect())
-}
-
-impl Search for Reference {
-    fn cluster(&self, job: Job, eps: f64, density: Density) -> Result<Clustering> {
-        let rows = job.space.len();
-        let mut result = Clustering::default();
-        (result.labels, result.kinds) = (vec![NOISE; rows], vec![Kind::Noise; rows]);
-        job.run.begin(Phase::Count, rows)?;
-        for first in 0..rows {
-            if result.labels[first] != NOISE {
-                continue;
-            }
-            let cluster = result.cluster_count as i64;
-            let mut waiting = vec![first];
-            while let Some(row) = waiting.pop() {
-                let near = neighbors(job, row, eps)?;
-                let weight: f64 = near.iter().map(|&other| density.weight(other as u32)).sum();
-                if weight < density.min_samples as f64 {
-                    continue;
-                }
-                (result.labels[row], result.kinds[row]) = (cluster, Kind::Core);
-                // Clusters grow in order, so the first to reach a border point is the lowest.
-                for other in near {
-                    if result.labels[other] == NOISE {
-                        (result.labels[other], result.kinds[other]) = (cluster, Kind::Border);
-                        waiting.push(other);
-                    }
-                }
-            }
-            result.cluster_count += usize::from(result.labels[first] != NOISE);
-        }
-        Ok(result)
+impl Processor for Reference {
+    fn backend(&self) -> Backend {
+        Backend::Reference
     }
 
-    fn predict(&self, job: Job, eps: f64, known: &[u32]) -> Result<Vec<i64>> {
-        job.run.begin(Phase::Border, job.space.len() - known.len())?;
-        let label = |row| {
-            let clusters = neighbors(job, row, eps)?.into_iter().filter_map(|core| known.get(core));
-            Ok(clusters.min().map_or(NOISE, |&cluster| cluster.into()))
-        };
-        (known.len()..job.space.len()).map(label).collect()
+    fn run(&self, search: Search, work: Work) -> Result<()> {
+        search.indexed.run.record(|stats| (stats.backend, stats.method) = (Backend::Reference, "all pairs"));
+        work(&mut AllRows(search))
     }
 
-    fn nearest(&self, job: Job, found: &Neighborhoods) -> Result<()> {
-        job.run.begin(Phase::Nearest, job.space.len())?;
-        for row in 0..job.space.len() {
-            let mut others = Vec::new();
-            for other in (0..job.space.len()).filter(|&other| other != row) {
-                others.push((job.space.distance(row, other), other));
-            }
-            others.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let k_dist = others[found.k() - 1].0;
-            let mut covered = Vec::new();
-            for &(_, other) in others.iter().take_while(|other| other.0 <= k_dist) {
-                let distance = job.space.reported_distance(row, other, job.space.sum(row, other))?;
-                covered.push(Neighbor { distance, row: other as u32 });
-            }
-            found.record(row, &covered);
-            job.run.advance(1)?;
-        }
-        Ok(())
-    }
-
-    fn span(&self, job: Job, spanning: &mut Spanning) -> Result<()> {
-        let rows = 0..job.space.len() as u32;
-        spanning.complete(job.run, |spanning| {
-            rows.clone().try_for_each(|row| {
-                let foreign =
-                    rows.clone().filter(|&other| spanning.component(other) != spanning.component(row));
-                foreign.for_each(|other| _ = spanning.offer(row, other));
-                job.run.advance(1)
-            })
-        })
-    }
-
-    fn count(&self, job: Job, radius: f64) -> Result<Vec<u32>> {
-        job.run.begin(Phase::Count, job.space.len())?;
-        (0..job.space.len()).map(|row| Ok(neighbors(job, row, radius)?.len() as u32)).collect()
-    }
-
-    fn distances(&self, job: Job, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<f64> {
+    fn distances(&self, points: Indexed, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<f64> {
         for (row, out) in rows.zip(out.chunks_mut(columns.len())) {
             for (column, out) in columns.clone().zip(out) {
-                *out = job.space.reported_distance(row, column, job.space.sum(row, column))?;
+                *out = points.space.checked_distance_of(points.space.reduced(row, column))?;
             }
         }
         Ok(0.0)
+    }
+}
+
+struct AllRows<'a>(Search<'a>);
+
+impl AllRows<'_> {
+    fn rows(&self) -> Range<u32> {
+        0..self.0.indexed.space.len() as u32
+    }
+
+    fn each_query<R>(&self, phase: Phase, mut answer: impl FnMut(u32) -> Result<R>) -> Result<Vec<R>> {
+        let (run, queries) = (self.0.indexed.run, self.0.queries().space.len());
+        run.begin(phase, queries)?;
+        let mut answers = reserved(queries)?;
+        for query in 0..queries as u32 {
+            answers.push(answer(query)?);
+            run.count_pairs(self.rows().len() as u64, 0);
+            run.advance(1)?;
+        }
+        Ok(answers)
+    }
+
+    /// In row order. Distances are compared, not reduced distances, as in the definition.
+    fn neighbors(&self, query: u32) -> impl Iterator<Item = u32> {
+        let space = self.0.indexed.space;
+        let radius = space.distance_of(self.0.question.limit());
+        self.rows().filter(move |&row| space.distance_of(self.0.reduced(query, row)) <= radius)
+    }
+}
+
+impl Searcher for AllRows<'_> {
+    fn count(&mut self) -> Result<Vec<u32>> {
+        self.each_query(Phase::Count, |query| Ok(self.neighbors(query).count() as u32))
+    }
+
+    fn weigh(&mut self, density: Density) -> Result<Vec<bool>> {
+        self.each_query(Phase::Count, |query| {
+            Ok(self.neighbors(query).map(|row| density.weight(row)).sum::<f64>() >= density.min_samples as f64)
+        })
+    }
+
+    fn list(&mut self, take: TakeList) -> Result<()> {
+        self.each_query(Phase::List, |query| take(query, &mut collected(self.neighbors(query))?)).map(drop)
+    }
+
+    fn lowest_labels(&mut self, labels: &[u32]) -> Result<Vec<u32>> {
+        self.each_query(Phase::Border, |query| {
+            Ok(self.neighbors(query).map(|row| labels[row as usize]).min().unwrap_or(u32::MAX))
+        })
+    }
+
+    fn nearest(&mut self, found: &Neighborhoods) -> Result<()> {
+        let (search, space) = (self.0, self.0.indexed.space);
+        let answers = self.each_query(Phase::Nearest, |query| {
+            let others = self.rows().filter(|&row| search.outside.is_some() || row != query);
+            let measured = |row| Neighbor { distance: space.distance_of(search.reduced(query, row)), row };
+            let mut others = collected(others.map(measured))?;
+            others.sort_unstable_by(|a, b| a.distance.total_cmp(&b.distance).then(a.row.cmp(&b.row)));
+            for other in &others[..found.k()] {
+                space.checked_distance_of(search.reduced(query, other.row))?;
+            }
+            found.record(query, &others);
+            Ok(())
+        });
+        answers.map(drop)
+    }
+
+    fn offer_edges(&mut self, components: &Components) -> Result<()> {
+        self.rows().try_for_each(|row| {
+            let foreign = self.rows().filter(|&other| components.component(other) != components.component(row));
+            foreign.for_each(|other| _ = components.offer(row, other));
+            self.0.indexed.run.advance(1)
+        })
+    }
+
+    fn core_graph(&mut self) -> Option<&mut dyn CoreGraph> {
+        None
     }
 }

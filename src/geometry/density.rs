@@ -53,6 +53,7 @@ impl std::ops::Add for Tally {
     }
 }
 
+/// How many neighbours, or how much of their weight, make a point core.
 #[derive(Clone, Copy)]
 pub(crate) struct Density<'a> {
     pub min_samples: usize,
@@ -93,7 +94,7 @@ impl Density<'_> {
     }
 
     /// The verdict by definition: all of a point's neighbours, itself included, summed in row order.
-    pub fn settle(&self, neighbors: &mut [u32]) -> bool {
+    pub fn exact_verdict(&self, neighbors: &mut [u32]) -> bool {
         neighbors.sort_unstable();
         neighbors.iter().map(|&row| self.weight(row)).sum::<f64>() >= self.min_samples as f64
     }

@@ -1,8 +1,9 @@
 //! The input: a matrix of f32 or f64, one row a point.
 
-use ndarray::{Array2, ArrayBase, ArrayView2, Axis, CowRepr, Ix2};
+use ndarray::{Array2, ArrayBase, ArrayView2, CowRepr, Ix2};
 
 use crate::runtime::budget::afford;
+use crate::runtime::memory::{collected, copied};
 use crate::runtime::{Error, Result};
 
 /// `CowArray` with its element type spelt out, which keeps it covariant in `'a`.
@@ -10,21 +11,22 @@ type Matrix<'a, T> = ArrayBase<CowRepr<'a, T>, Ix2, T>;
 
 /// A matrix with one row a point, made by `.into()` from an ndarray array or view of f32 or f64.
 ///
-/// Row-major contiguous input is read in place. Any other layout is copied once.
+/// f32 is widened exactly when distances are taken. Row-major contiguous input is read in place. Any other layout is copied once.
 #[derive(Debug, Clone)]
-pub enum Points<'a> {
-    /// Single precision, widened exactly when distances are taken.
+pub struct Points<'a>(pub(crate) Storage<'a>);
+
+#[derive(Debug, Clone)]
+pub(crate) enum Storage<'a> {
     F32(Matrix<'a, f32>),
-    /// Double precision.
     F64(Matrix<'a, f64>),
 }
 
-/// Evaluates an expression for whichever matrix a [`Points`] holds.
+/// Evaluates an expression for whichever matrix a `&Points` holds.
 macro_rules! with_matrix {
     ($points:expr, $matrix:ident => $body:expr) => {
-        match $points {
-            $crate::geometry::Points::F32($matrix) => $body,
-            $crate::geometry::Points::F64($matrix) => $body,
+        match &$points.0 {
+            $crate::geometry::points::Storage::F32($matrix) => $body,
+            $crate::geometry::points::Storage::F64($matrix) => $body,
         }
     };
 }
@@ -35,7 +37,7 @@ macro_rules! conversions {
     ($float:ty, $variant:ident) => {
         impl<'a> From<ArrayView2<'a, $float>> for Points<'a> {
             fn from(view: ArrayView2<'a, $float>) -> Self {
-                Self::$variant(view.into())
+                Self(Storage::$variant(view.into()))
             }
         }
 
@@ -47,7 +49,7 @@ macro_rules! conversions {
 
         impl From<Array2<$float>> for Points<'_> {
             fn from(array: Array2<$float>) -> Self {
-                Self::$variant(array.into())
+                Self(Storage::$variant(array.into()))
             }
         }
     };
@@ -92,7 +94,43 @@ impl Points<'_> {
         with_matrix!(self, matrix => matrix.view().into())
     }
 
+    /// The matrix, if it holds f32.
+    pub fn as_f32(&self) -> Option<ArrayView2<'_, f32>> {
+        if let Storage::F32(matrix) = &self.0 { Some(matrix.view()) } else { None }
+    }
+
+    /// The matrix, if it holds f64.
+    pub fn as_f64(&self) -> Option<ArrayView2<'_, f64>> {
+        if let Storage::F64(matrix) = &self.0 { Some(matrix.view()) } else { None }
+    }
+
+    /// The values as f64, copied unless they are owned f64 already.
+    pub fn into_f64(self) -> Result<Array2<f64>> {
+        match self.0 {
+            Storage::F64(matrix) if !matrix.is_view() => Ok(matrix.into_owned()),
+            _ => with_matrix!(self, matrix => shaped(matrix.dim(), matrix.iter().map(|value| value.widen()))),
+        }
+    }
+
+    /// The same points, copied if they were borrowed.
+    pub fn into_owned(self) -> Result<Points<'static>> {
+        fn owned<T: Clone>(matrix: Matrix<T>) -> Result<Array2<T>> {
+            match matrix.as_slice() {
+                _ if !matrix.is_view() => Ok(matrix.into_owned()),
+                Some(values) => Ok(Array2::from_shape_vec(matrix.dim(), copied(values)?).expect("a whole copy")),
+                None => shaped(matrix.dim(), matrix.iter().cloned()),
+            }
+        }
+        Ok(match self.0 {
+            Storage::F32(matrix) => owned(matrix)?.into(),
+            Storage::F64(matrix) => owned(matrix)?.into(),
+        })
+    }
+
     /// A copy of the given rows.
+    ///
+    /// # Panics
+    /// If a row is out of range.
     pub fn select(&self, rows: &[usize]) -> Points<'static> {
         // ndarray's own `select` appends one array a row, which takes as long as clustering a small group.
         let shape = (rows.len(), self.columns());
@@ -100,7 +138,7 @@ impl Points<'_> {
     }
 
     pub(crate) fn into_row_major(self) -> Result<Self> {
-        if with_matrix!(&self, matrix => matrix.is_standard_layout()) {
+        if with_matrix!(self, matrix => matrix.is_standard_layout()) {
             return Ok(self);
         }
         afford(self.rows(), self.row_bytes())?;
@@ -108,17 +146,13 @@ impl Points<'_> {
     }
 
     pub(crate) fn row_bytes(&self) -> usize {
-        self.columns() * if matches!(self, Self::F32(_)) { size_of::<f32>() } else { size_of::<f64>() }
+        self.columns() * if self.as_f32().is_some() { size_of::<f32>() } else { size_of::<f64>() }
     }
 
-    /// These rows, then those of `other`, which has as many columns.
-    pub(crate) fn followed_by(&self, other: &Points) -> Points<'static> {
-        if let (Points::F32(first), Points::F32(second)) = (self, other) {
-            return ndarray::concatenate![Axis(0), first.view(), second.view()].into();
-        }
-        let widen = |points: &Points| with_matrix!(points, matrix => matrix.mapv(Value::widen));
-        ndarray::concatenate![Axis(0), widen(self), widen(other)].into()
-    }
+}
+
+fn shaped<T>(shape: (usize, usize), values: impl Iterator<Item = T>) -> Result<Array2<T>> {
+    Ok(Array2::from_shape_vec(shape, collected(values)?).expect("one value a cell"))
 }
 
 /// A stored value.

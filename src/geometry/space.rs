@@ -1,171 +1,146 @@
-//! Checked points under a metric, and the one f64 function that decides every distance.
-//!
-//! Every metric is a norm on *coordinates*: the stored values for the plain metrics, unit rows for
-//! cosine, and unit vectors for haversine.
-
-use std::f64::consts::{FRAC_PI_2, TAU};
+//! Checked points under a metric: their coordinates, and the exact distances between them.
 
 use ndarray::Array2;
 
-use crate::runtime::budget::afford;
-use crate::runtime::memory::{prefetch, zeroed};
-use crate::geometry::metric::{Metric, Norm};
-use crate::runtime::parallel::{self, STRIDE};
-use crate::geometry::points::{Points, Value, flat, with_matrix};
-use crate::runtime::{Error, MAX_COLUMNS, MAX_ROWS, Result};
-
-/// Lengths from 2^−SAFE to 2^SAFE can be squared and summed with no overflow, and with underflow
-/// far below the last place.
-const SAFE_EXPONENT: i32 = 450;
+use super::checks::{check_shape, column_bounds};
+use super::exact::{LARGEST_EXPONENT, Row, Ruler, TINY_LENGTH};
+use super::metric::{Metric, Norm, Transform};
+use super::points::{Points, Value, flat, with_matrix};
+use super::powers::{exponent, power_of_two};
+use super::transforms::{RowLength, row_lengths, unit_vectors};
+use crate::runtime::memory::{collected, copied, prefetch, zeroed};
+use crate::runtime::parallel::{self, TASK_SIZE};
+use crate::runtime::{Error, Result};
 
 pub(crate) struct Space<'a> {
+    /// Row-major. Places are already unit vectors.
     points: Points<'a>,
     metric: Metric,
-    /// A power of two that multiplies every stored value; 1 unless squares would leave f64's range.
-    scale: f64,
+    ruler: Ruler,
     /// One a row for cosine, else empty.
     lengths: Vec<RowLength>,
-    /// Zero rows under cosine are the unit vector along one extra axis.
-    has_zero_rows: bool,
-    /// Bounds on each coordinate.
+    /// Under cosine, a zero row is the unit vector along one extra axis.
+    has_zero_axis: bool,
+    /// Bounds on each stored column, before scaling; under cosine, on each coordinate.
     low: Vec<f64>,
     high: Vec<f64>,
 }
 
-#[derive(Clone, Copy, bytemuck::Zeroable)]
-struct RowLength {
-    /// A power of two, applied first so that the length neither overflows nor underflows.
-    scale: f64,
-    length: f64,
-}
-
-impl RowLength {
-    fn of<T: Value>(row: &[T]) -> Self {
-        let length = |scale| Norm::Squared.sum(row.iter().map(|x| x.widen() * scale)).sqrt();
-        let plain = length(1.0);
-        if safe_scale(plain) == 1.0 && plain != 0.0 {
-            return Self { scale: 1.0, length: plain };
-        }
-        let scale = safe_scale(Norm::Largest.sum(row.iter().map(|x| x.widen())));
-        Self { scale, length: length(scale) }
-    }
-
-    fn is_zero(self) -> bool {
-        self.length == 0.0
-    }
-
-    #[inline(always)]
-    fn unit(self, value: f64) -> f64 {
-        if self.is_zero() { 0.0 } else { value * self.scale / self.length }
-    }
-}
-
 impl<'a> Space<'a> {
     pub fn new(points: Points<'a>, metric: Metric) -> Result<Self> {
-        let (rows, columns) = (points.rows(), points.columns());
-        if rows > MAX_ROWS {
-            return Err(Error::TooManyRows(rows));
-        }
-        if columns > MAX_COLUMNS || (columns == 0 && rows > 0) {
-            return Err(Error::ColumnCount(columns));
-        }
-        let points = points.into_row_major()?;
-        if metric.is_spherical() {
-            column_bounds(&points)?;
-            return Self::from_vectors(unit_vectors(&points, metric == Metric::Haversine)?.into(), metric);
-        }
-        Self::from_vectors(points, metric)
-    }
-
-    /// Takes row-major points, with any angles already turned into unit vectors.
-    fn from_vectors(points: Points<'a>, metric: Metric) -> Result<Self> {
-        let columns = points.columns();
+        check_shape(&points)?;
+        let mut points = points.into_row_major()?;
         let (mut low, mut high) = column_bounds(&points)?;
-        let lengths = if metric == Metric::Cosine { row_lengths(&points)? } else { Vec::new() };
-        let has_zero_rows = lengths.iter().any(|length| length.is_zero());
-        if metric == Metric::Cosine {
-            let dims = columns + usize::from(has_zero_rows);
-            (low, high) = (vec![-1.0; dims], vec![1.0; dims]);
+        let mut lengths = Vec::new();
+        match metric.definition().transform {
+            Transform::Plain => {}
+            Transform::UnitLength => {
+                lengths = row_lengths(&points)?;
+                low.fill(-1.0);
+                high.fill(1.0);
+            }
+            Transform::Sphere { half_turn } => {
+                points = unit_vectors(&points, half_turn)?.into();
+                (low, high) = column_bounds(&points)?;
+            }
         }
-        let mut space = Self { points, metric, scale: 1.0, lengths, has_zero_rows, low, high };
-        if metric == Metric::Euclidean {
-            // Small data is brought to 1, so that its still smaller differences can be squared.
-            let largest = space.largest_coordinate();
-            let is_small = largest > 0.0 && largest < power_of_two(-100);
-            space.rescale(if is_small { power_of_two(-exponent(largest)) } else { safe_scale(largest) });
+        let ruler = Ruler::new(metric, Norm::Largest.reduce(low.iter().chain(&high).copied()));
+        let mut space = Self { points, metric, ruler, lengths, has_zero_axis: false, low, high };
+        if space.lengths.iter().any(|length| length.is_zero()) {
+            space.add_zero_axis();
         }
         Ok(space)
     }
 
-    fn rescale(&mut self, factor: f64) {
-        self.scale *= factor;
-        self.low.iter_mut().chain(&mut self.high).for_each(|bound| *bound *= factor);
-    }
-
-    /// The same points at another scale, where this one could misjudge a distance near `radius`.
-    pub fn rescaled_for(&self, radius: f64) -> Result<Option<Space<'_>>> {
-        // Radius 0 asks for equal rows, which a difference that underflows when squared would fake.
-        let radius = if radius == 0.0 { self.smallest_step() } else { radius };
-        let is_safe = radius * self.scale > 0.0 && safe_scale(radius * self.scale) == 1.0;
-        if self.metric != Metric::Euclidean || is_safe {
-            return Ok(None);
+    fn add_zero_axis(&mut self) {
+        if !std::mem::replace(&mut self.has_zero_axis, true) {
+            self.low.push(-1.0);
+            self.high.push(1.0);
         }
-        let (low, high) = column_bounds(&self.points)?;
-        let (points, lengths) = (self.points.view(), Vec::new());
-        let mut space = Space { points, lengths, low, high, scale: 1.0, ..*self };
-        space.rescale(safe_scale(radius));
-        // A sum that overflows is rightly beyond the radius, but a coordinate must stay finite.
-        if space.largest_coordinate().is_finite() { Ok(Some(space)) } else { Err(Error::RangeTooWide) }
     }
 
-    /// A lower bound on the difference between two unequal stored values.
+    pub fn check_columns(&self, queries: &Space) -> Result<()> {
+        let (expected, found) = (self.input_columns(), queries.input_columns());
+        if expected == found { Ok(()) } else { Err(Error::ColumnMismatch { expected, found }) }
+    }
+
+    /// Gives some queries this space's scale and axes. `radius` is that of the search,
+    /// if it has one. Where this space must change too, the changed one comes second.
+    pub fn admit<'q>(&self, mut queries: Space<'q>, radius: Option<f64>) -> Result<(Space<'q>, Option<Space<'_>>)> {
+        self.check_columns(&queries)?;
+        let mut scale = self.ruler.scale;
+        if self.ruler.is_scaled() && queries.largest_value() * scale >= power_of_two(LARGEST_EXPONENT + 48) {
+            scale = queries.ruler.scale;
+        }
+        queries.ruler.scale = radius.map_or(Ok(scale), |radius| self.scale_for(radius, scale, &queries))?;
+        if self.has_zero_axis {
+            queries.add_zero_axis();
+        }
+        if (queries.ruler, queries.has_zero_axis) == (self.ruler, self.has_zero_axis) {
+            return Ok((queries, None));
+        }
+        let mut changed = self.at_scale(queries.ruler.scale)?;
+        if queries.has_zero_axis {
+            changed.add_zero_axis();
+        }
+        Ok((queries, Some(changed)))
+    }
+
+    /// The same points at another scale, where a kernel could not judge a distance near `radius` at this one.
+    pub fn rescaled_for(&self, radius: f64) -> Result<Option<Space<'_>>> {
+        let scale = self.scale_for(radius, self.ruler.scale, self)?;
+        (scale != self.ruler.scale).then(|| self.at_scale(scale)).transpose()
+    }
+
+    /// The least scale from `scale` up at which `radius` is well above [`TINY_LENGTH`].
+    fn scale_for(&self, radius: f64, scale: f64, queries: &Space) -> Result<f64> {
+        if !self.ruler.is_scaled() || radius * scale >= 1024.0 * TINY_LENGTH {
+            return Ok(scale);
+        }
+        // Radius 0 asks for equal rows, so the smallest difference of all must stay in sight.
+        let wanted = if radius == 0.0 { self.smallest_step().min(queries.smallest_step()) } else { radius };
+        // The factor of 2^64 gives a denormal an exponent.
+        let magnitude = exponent(wanted.min(1e200) * power_of_two(64)) - 64;
+        let scale = scale.max(power_of_two(exponent(1024.0 * TINY_LENGTH) - magnitude));
+        // A square that overflows is rightly beyond the radius, but a difference must stay finite.
+        let widest = self.largest_value().max(queries.largest_value()) * scale * 2.0;
+        if widest.is_finite() { Ok(scale) } else { Err(Error::RangeTooWide) }
+    }
+
+    /// A lower bound on the difference between two unequal values that are no nearer to 0 than these.
     fn smallest_step(&self) -> f64 {
-        let smallest = with_matrix!(&self.points, matrix => {
+        let smallest = with_matrix!(self.points, matrix => {
             matrix.iter().map(|x| x.widen().abs()).filter(|&x| x > 0.0).fold(f64::MAX, f64::min)
         });
         smallest - smallest.next_down()
     }
 
-    /// The given rows as a space of their own, with the same distances.
-    pub fn select(&self, rows: &[usize]) -> Space<'static> {
-        self.with_rows(self.points.select(rows), rows.iter().copied())
+    /// The same points, borrowed.
+    pub fn view(&self) -> Result<Space<'_>> {
+        self.at_scale(self.ruler.scale)
     }
 
-    /// All the rows in another order, copied in parallel.
-    pub fn reordered(&self, order: &[u32]) -> Result<Space<'static>> {
+    fn at_scale(&self, scale: f64) -> Result<Space<'_>> {
+        let (lengths, low, high) = (copied(&self.lengths)?, copied(&self.low)?, copied(&self.high)?);
+        Ok(Space { points: self.points.view(), ruler: Ruler { scale, ..self.ruler }, lengths, low, high, ..*self })
+    }
+
+    /// A copy of the given rows as a space of their own, with the same distances.
+    pub fn select(&self, rows: &[u32]) -> Result<Space<'static>> {
         let columns = self.points.columns();
-        let points = with_matrix!(&self.points, matrix => {
-            let mut values = zeroed(order.len() * columns)?;
-            parallel::for_each(order.chunks(STRIDE).zip(values.chunks_mut(STRIDE * columns)), |(rows, out)| {
-                let source = flat(matrix);
+        let points = with_matrix!(self.points, matrix => {
+            let (source, mut values) = (flat(matrix), zeroed(rows.len() * columns)?);
+            let tasks = rows.chunks(TASK_SIZE).zip(values.chunks_mut(TASK_SIZE * columns.max(1)));
+            parallel::for_each(tasks, |(rows, out)| {
                 for (&row, out) in rows.iter().zip(out.chunks_mut(columns)) {
                     out.copy_from_slice(&source[row as usize * columns..][..columns]);
                 }
             });
-            Array2::from_shape_vec((order.len(), columns), values).expect("one row each").into()
+            Array2::from_shape_vec((rows.len(), columns), values).expect("one row each").into()
         });
-        Ok(self.with_rows(points, order.iter().map(|&row| row as usize)))
-    }
-
-    fn with_rows(&self, points: Points<'static>, rows: impl Iterator<Item = usize>) -> Space<'static> {
-        let lengths = rows.map_while(|row| self.lengths.get(row).copied()).collect();
-        Space { points, lengths, low: self.low.clone(), high: self.high.clone(), ..*self }
-    }
-
-    /// The rows of `first`, then these.
-    pub fn preceded_by(&self, first: Points) -> Result<Space<'static>> {
-        let found = self.input_columns();
-        if first.columns() != found {
-            return Err(Error::ColumnMismatch { expected: first.columns(), found });
-        }
-        let first = Space::new(first, self.metric)?;
-        if first.len() + self.len() > MAX_ROWS {
-            return Err(Error::TooManyRows(first.len() + self.len()));
-        }
-        // Rows of mixed precision are widened before they are joined.
-        let copies = if first.row_bytes() == self.row_bytes() { 1 } else { 2 };
-        afford(first.len() + self.len(), copies * first.row_bytes().max(self.row_bytes()))?;
-        Space::from_vectors(first.points.followed_by(&self.points).into_row_major()?, self.metric)
+        let with_lengths = if self.lengths.is_empty() { &[] } else { rows };
+        let lengths = collected(with_lengths.iter().map(|&row| self.lengths[row as usize]))?;
+        Ok(Space { points, lengths, low: copied(&self.low)?, high: copied(&self.high)?, ..*self })
     }
 
     pub fn len(&self) -> usize {
@@ -177,73 +152,94 @@ impl<'a> Space<'a> {
         self.low.len()
     }
 
-    /// What a copy of one row takes.
+    /// The bytes that a copy of one row takes.
     pub fn row_bytes(&self) -> usize {
         self.points.row_bytes() + if self.lengths.is_empty() { 0 } else { size_of::<RowLength>() }
     }
 
     /// The number of columns that the caller gave.
     pub fn input_columns(&self) -> usize {
-        if self.metric.is_spherical() { 2 } else { self.points.columns() }
+        match self.transform() {
+            Transform::Plain | Transform::UnitLength => self.points.columns(),
+            Transform::Sphere { .. } => 2,
+        }
     }
 
+    pub fn metric(&self) -> Metric {
+        self.metric
+    }
+
+    pub fn transform(&self) -> Transform {
+        self.ruler.definition.transform
+    }
+
+    #[inline(always)]
     pub fn norm(&self) -> Norm {
-        self.metric.norm()
+        self.ruler.definition.norm
     }
 
     /// The least and greatest value that each coordinate can have.
     pub fn bounds(&self) -> impl Iterator<Item = (f64, f64)> {
-        self.low.iter().copied().zip(self.high.iter().copied())
+        self.low.iter().zip(&self.high).map(|(low, high)| (low * self.ruler.scale, high * self.ruler.scale))
     }
 
-    pub fn largest_coordinate(&self) -> f64 {
-        Norm::Largest.sum(self.low.iter().chain(&self.high).copied())
+    fn largest_value(&self) -> f64 {
+        Norm::Largest.reduce(self.low.iter().chain(&self.high).copied())
     }
 
     /// A bound on every point's length that is tighter than its box, where the metric gives one.
     pub fn largest_length(&self) -> Option<f64> {
-        (self.metric == Metric::Cosine).then_some(1.0)
+        (self.transform() == Transform::UnitLength).then_some(1.0)
     }
 
     /// The length beyond which distance grows no more: that to the antipode, on the sphere.
     #[cfg(feature = "gpu")]
     pub fn longest_length(&self) -> f64 {
-        if self.metric.is_spherical() { 2.0 } else { f64::INFINITY }
+        match self.transform() {
+            Transform::Plain | Transform::UnitLength => f64::INFINITY,
+            Transform::Sphere { .. } => 2.0,
+        }
+    }
+
+    /// Pairs that are nearer than this length have reduced distances that no kernel computes.
+    pub fn tiny_length(&self) -> f64 {
+        if self.ruler.is_scaled() { TINY_LENGTH } else { 0.0 }
     }
 
     /// Whether every coordinate is an f32, up to a power of two.
     pub fn is_single_precision(&self) -> bool {
-        matches!(self.points, Points::F32(_)) && self.lengths.is_empty()
+        self.points.as_f32().is_some() && self.lengths.is_empty()
     }
 
-    /// Whether some pairs have a sum of exactly 2 by definition, which their coordinates give only
-    /// to within rounding.
+    /// Whether some pairs have a reduced distance of exactly 2 by definition, which their coordinates
+    /// give only to within rounding.
     pub fn has_zero_rows(&self) -> bool {
-        self.has_zero_rows
+        self.has_zero_axis
     }
 
     pub fn is_zero_row(&self, row: usize) -> bool {
-        self.has_zero_rows && self.lengths[row].is_zero()
+        self.has_zero_axis && self.lengths[row].is_zero()
     }
 
+    /// Starts to bring some rows into the cache.
     #[inline(always)]
     pub fn prefetch(&self, rows: &[u32]) {
         let columns = self.points.columns();
-        with_matrix!(&self.points, matrix => {
+        with_matrix!(self.points, matrix => {
             let values = flat(matrix);
             rows.iter().for_each(|&row| prefetch(&values[row as usize * columns]));
         });
     }
 
-    /// Does as [`Self::gather`] for the rows from `first` on, in a loop that vectorises. Returns false
-    /// unless the coordinates are `DIMS` stored columns.
+    /// Like [`Self::gather`] for the consecutive rows from `first` on, but in a loop that vectorises. It
+    /// does nothing and returns false unless the coordinates are `DIMS` stored columns.
     #[inline(always)]
     pub fn gather_run<const DIMS: usize>(&self, first: usize, axis: usize, out: &mut [f64]) -> bool {
         let is_plain = self.points.columns() == DIMS && self.lengths.is_empty();
         if is_plain {
-            with_matrix!(&self.points, matrix => {
+            with_matrix!(self.points, matrix => {
                 for (out, row) in out.iter_mut().zip(&flat(matrix).as_chunks::<DIMS>().0[first..]) {
-                    *out = row[axis].widen() * self.scale;
+                    *out = row[axis].widen() * self.ruler.scale;
                 }
             });
         }
@@ -255,10 +251,10 @@ impl<'a> Space<'a> {
     pub fn gather(&self, rows: &[u32], axis: usize, out: &mut [f64]) {
         let columns = self.points.columns();
         if axis < columns {
-            with_matrix!(&self.points, matrix => {
+            with_matrix!(self.points, matrix => {
                 let values = &flat(matrix)[axis..];
                 for (out, &row) in out.iter_mut().zip(rows) {
-                    *out = values[row as usize * columns].widen() * self.scale;
+                    *out = values[row as usize * columns].widen() * self.ruler.scale;
                 }
             });
         }
@@ -274,9 +270,9 @@ impl<'a> Space<'a> {
     #[inline(always)]
     pub fn coordinates(&self, row: usize, out: &mut [f64]) {
         let columns = self.points.columns();
-        with_matrix!(&self.points, matrix => {
+        with_matrix!(self.points, matrix => {
             for (out, value) in out.iter_mut().zip(&flat(matrix)[row * columns..][..columns]) {
-                *out = value.widen() * self.scale;
+                *out = value.widen() * self.ruler.scale;
             }
         });
         if let Some(&length) = self.lengths.get(row) {
@@ -285,193 +281,70 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// The exact sum for two rows, of which their distance is an increasing function.
-    #[inline]
-    pub fn sum(&self, a: usize, b: usize) -> f64 {
-        with_matrix!(&self.points, matrix => self.sum_in(flat(matrix), matrix.ncols(), self.norm(), a, b))
+    #[inline(always)]
+    fn row<'v, T>(&'v self, values: &'v [T], columns: usize, row: usize) -> Row<'v, T> {
+        (&values[row * columns..][..columns], self.lengths.get(row))
     }
 
-    /// Gives `take` the exact sum from one row to each of some others.
+    /// The exact reduced distance between two of these rows.
+    #[inline]
+    pub fn reduced(&self, a: usize, b: usize) -> f64 {
+        with_matrix!(self.points, matrix => {
+            let row = |row| self.row(flat(matrix), matrix.ncols(), row);
+            self.ruler.reduced(self.norm(), row(a), row(b))
+        })
+    }
+
+    /// The exact reduced distance from one of these rows to a row of `indexed`, which is this space or
+    /// one that has admitted it.
+    #[inline]
+    pub fn reduced_to(&self, query: usize, indexed: &Space, row: usize) -> f64 {
+        with_matrix!(self.points, queries => with_matrix!(indexed.points, rows => {
+            let (a, b) = (self.row(flat(queries), rows.ncols(), query), indexed.row(flat(rows), rows.ncols(), row));
+            self.ruler.reduced(self.norm(), a, b)
+        }))
+    }
+
+    /// Gives `take` each of some rows of `indexed`, with what [`Self::reduced_to`] would return for it.
     #[inline(always)]
-    pub fn sums(&self, a: usize, others: &[u32], mut take: impl FnMut(u32, f64)) {
-        with_matrix!(&self.points, matrix => {
+    pub fn each_reduced_to(&self, query: usize, indexed: &Space, rows: &[u32], mut take: impl FnMut(u32, f64)) {
+        with_matrix!(self.points, queries => with_matrix!(indexed.points, matrix => {
             let values = flat(matrix);
             // Naming the common cases lets the compiler unroll them.
             macro_rules! each {
-                ($columns:expr, $norm:expr) => {
-                    for &b in others {
-                        take(b, self.sum_in(values, $columns, $norm, a, b as usize));
+                ($columns:expr, $norm:expr) => {{
+                    let from = self.row(flat(queries), $columns, query);
+                    for &row in rows {
+                        take(row, self.ruler.reduced($norm, from, indexed.row(values, $columns, row as usize)));
                     }
-                };
+                }};
             }
             match (matrix.ncols(), self.norm()) {
                 (2, Norm::Squared) => each!(2, Norm::Squared),
                 (3, Norm::Squared) => each!(3, Norm::Squared),
                 (columns, norm) => each!(columns, norm),
             }
-        })
-    }
-
-    #[inline(always)]
-    fn sum_in<T: Value>(&self, values: &[T], columns: usize, norm: Norm, a: usize, b: usize) -> f64 {
-        let row = |row: usize| values[row * columns..][..columns].iter().map(|x| x.widen());
-        let (pairs, scale) = (row(a).zip(row(b)), self.scale);
-        match (self.lengths.get(a), self.lengths.get(b)) {
-            (Some(u), Some(v)) if u.is_zero() != v.is_zero() => 2.0,
-            (Some(u), Some(v)) => norm.sum(pairs.map(|(p, q)| u.unit(p) - v.unit(q))),
-            _ => norm.sum(pairs.map(|(p, q)| p * scale - q * scale)),
-        }
-    }
-
-    #[inline]
-    pub fn distance_of(&self, sum: f64) -> f64 {
-        self.metric.distance(sum) / self.scale
+        }))
     }
 
     #[inline]
     pub fn distance(&self, a: usize, b: usize) -> f64 {
-        self.distance_of(self.sum(a, b))
+        self.distance_of(self.reduced(a, b))
     }
 
-    /// The distance for a sum that is to be reported, refused if over- or underflow has spoilt it.
+    #[inline]
+    pub fn distance_of(&self, reduced: f64) -> f64 {
+        self.ruler.distance_of(reduced)
+    }
+
+    /// A distance that is to be reported, refused if overflow or underflow has spoilt it.
     #[inline(always)]
-    pub fn reported_distance(&self, a: usize, b: usize, sum: f64) -> Result<f64> {
-        let distance = self.distance_of(sum);
-        let underflowed =
-            sum < power_of_two(-2 * SAFE_EXPONENT - 60) && self.are_unequal_under_euclidean(a, b);
-        if underflowed || distance.is_infinite() { Err(Error::RangeTooWide) } else { Ok(distance) }
+    pub fn checked_distance_of(&self, reduced: f64) -> Result<f64> {
+        self.ruler.checked_distance_of(reduced)
     }
 
-    #[cold]
-    fn are_unequal_under_euclidean(&self, a: usize, b: usize) -> bool {
-        self.metric == Metric::Euclidean
-            && (0..self.dims()).any(|axis| self.points.get(a, axis) != self.points.get(b, axis))
-    }
-
-    /// The largest sum whose distance is at most `radius`.
+    /// The *limit* of a radius: the largest reduced distance whose distance is within it.
     pub fn limit(&self, radius: f64) -> f64 {
-        // Non-negative floats are ordered as their bits are.
-        let (mut inside, mut outside) = (0, f64::INFINITY.to_bits());
-        while outside - inside > 1 {
-            let middle = inside + (outside - inside) / 2;
-            if self.distance_of(f64::from_bits(middle)) <= radius {
-                inside = middle;
-            } else {
-                outside = middle;
-            }
-        }
-        f64::from_bits(inside)
+        self.ruler.limit(radius)
     }
-}
-
-/// 2 to the given power, kept within the normal range.
-pub(crate) const fn power_of_two(exponent: i32) -> f64 {
-    let exponent = if exponent < -1022 {
-        -1022
-    } else if exponent > 1023 {
-        1023
-    } else {
-        exponent
-    };
-    f64::from_bits(((exponent + 1023) as u64) << 52)
-}
-
-/// floor(log2) of a normal number; −1023 for zero and denormals.
-pub(crate) fn exponent(value: f64) -> i32 {
-    (value.abs().to_bits() >> 52) as i32 - 1023
-}
-
-/// The power of two nearest to 1 that brings `length` into the safe range.
-fn safe_scale(length: f64) -> f64 {
-    let found = if length == 0.0 { 0 } else { exponent(length) };
-    let denormal_room = if found == -1023 { 52 } else { 0 };
-    power_of_two(found.clamp(-SAFE_EXPONENT, SAFE_EXPONENT) - found + denormal_room)
-}
-
-/// Each column's least and greatest value, or the first value that is not finite.
-fn column_bounds(points: &Points) -> Result<(Vec<f64>, Vec<f64>)> {
-    let columns = points.columns();
-    if points.rows() == 0 {
-        return Ok((vec![0.0; columns], vec![0.0; columns]));
-    }
-    // Several short rows count as one long one, so that the loop vectorises.
-    let width = columns * 128usize.div_ceil(columns);
-    let task = width * (16 * STRIDE / width).max(64);
-    let (mut low, mut high) = (vec![f64::MAX; columns], vec![f64::MIN; columns]);
-    with_matrix!(points, matrix => {
-        let values = flat(matrix);
-        for part in parallel::map(values.chunks(task), |part| finite_bounds(part, width)) {
-            let Some((least, greatest)) = part else {
-                let at = values.iter().position(|value| !value.finite()).unwrap_or_default();
-                let (row, column) = (at / columns, at % columns);
-                return Err(Error::NotFinite { row, column, value: values[at].widen() });
-            };
-            for (at, (least, greatest)) in least.into_iter().zip(greatest).enumerate() {
-                low[at % columns] = low[at % columns].min(least.widen());
-                high[at % columns] = high[at % columns].max(greatest.widen());
-            }
-        }
-    });
-    Ok((low, high))
-}
-
-fn finite_bounds<T: Value>(values: &[T], width: usize) -> Option<(Vec<T>, Vec<T>)> {
-    let mut low = values[..width.min(values.len())].to_vec();
-    let mut high = low.clone();
-    let mut finite = true;
-    for row in values.chunks(width) {
-        for ((low, high), &value) in low.iter_mut().zip(&mut high).zip(row) {
-            *low = if value < *low { value } else { *low };
-            *high = if value > *high { value } else { *high };
-            finite &= value.finite();
-        }
-    }
-    finite.then_some((low, high))
-}
-
-fn row_lengths(points: &Points) -> Result<Vec<RowLength>> {
-    let mut lengths = zeroed(points.rows())?;
-    let columns = points.columns().max(1);
-    let task = (4 * STRIDE).div_ceil(columns);
-    with_matrix!(points, matrix => {
-        let parts = lengths.chunks_mut(task).zip(flat(matrix).chunks(task * columns));
-        parallel::for_each(parts, |(lengths, values)| {
-            for (length, row) in lengths.iter_mut().zip(values.chunks(columns)) {
-                *length = RowLength::of(row);
-            }
-        });
-    });
-    Ok(lengths)
-}
-
-fn unit_vectors(points: &Points, degrees: bool) -> Result<Array2<f64>> {
-    if points.columns() != 2 && points.rows() > 0 {
-        return Err(Error::NotLatitudeLongitude(points.columns()));
-    }
-    let (pole, turn) = if degrees { (90.0, 360.0) } else { (FRAC_PI_2, TAU) };
-    // The f32 nearest to π/2 lies above it, and still means the pole.
-    let stored = |limit: f64| match points {
-        Points::F32(_) => f64::from(limit as f32),
-        Points::F64(_) => limit,
-    };
-    let radians = |angle: f64| if degrees { angle.to_radians() } else { angle };
-    afford(points.rows(), size_of::<[f64; 3]>())?;
-    let mut vectors: Vec<[f64; 3]> = zeroed(points.rows())?;
-    let parts = parallel::map(vectors.chunks_mut(STRIDE / 4).enumerate(), |(part, vectors)| {
-        for (row, vector) in (part * STRIDE / 4..).zip(vectors) {
-            let (latitude, longitude) = (points.get(row, 0), points.get(row, 1));
-            if latitude.abs() > stored(pole) {
-                return Err(Error::LatitudeOutOfRange { row, value: latitude, limit: pole });
-            }
-            if longitude.abs() > stored(turn) {
-                return Err(Error::LongitudeOutOfRange { row, value: longitude, limit: turn });
-            }
-            let (z, across) = radians(latitude).sin_cos();
-            let (sin, cos) = radians(longitude).sin_cos();
-            *vector = [across * cos, across * sin, z];
-        }
-        Ok(())
-    });
-    parts.into_iter().collect::<Result<()>>()?;
-    Ok(vectors.into())
 }

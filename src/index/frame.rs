@@ -1,52 +1,62 @@
-//! The coordinates that kernels see, and the proof of what their sums say about the exact one.
+//! The coordinates that kernels see, and the proof of what their reduced distances say about the exact one.
 //!
-//! **Narrow frame.** A lane holds `f32((x − origin) · scale)`, with `scale` a power of two that keeps
-//! every lane below 2^41, so no sum overflows. Write L for the real length of a pair's difference,
+//! **Narrow frame.** A kernel's coordinate is `f32((x − origin) · scale)`, with `scale` a power of two that
+//! keeps each below 2^41, so that nothing overflows. Write L for the real length of a pair's difference,
 //! times `scale`, and u for 2^−24.
 //!
 //! 1. Narrowing moves coordinate i by at most 2^−53 (the subtraction) plus u of its magnitude, which
-//!    is at most h_i, half the axis's extent. By the triangle inequality the real length between the
-//!    two lanes is within 2·1.01·u·‖h‖ of L, where unit rows have 1 for ‖h‖.
+//!    is at most h_i, the axis's greatest distance from the origin. By the triangle inequality the real
+//!    length between the two narrowed points is within 2·1.01·u·‖h‖ of L, where unit rows have 1 for ‖h‖.
 //!    f32 input keeps origin 0, and does not move at all.
 //! 2. A kernel rounds once a difference, at most once a square and at most once an addition, in any
-//!    order. All terms are non-negative, so its sum is within a factor (1 ± u)^(d + 3) of the real
-//!    one. The exact sum is within (1 ± 2^−53)^(d + 3) of its own. For d ≤ 2^20 + 1, `relative` =
+//!    order. All terms are non-negative, so its result is within a factor (1 ± u)^(d + 3) of the real
+//!    one. The exact result is within (1 ± 2^−53)^(d + 3) of its own. For d ≤ 2^20 + 1, `relative` =
 //!    (d + 8)·2u covers both and the arithmetic below, and a square root only halves the error.
-//! 3. Underflow, flushed or not, moves a lane or a term by at most 2^−126, and so a length by less
-//!    than 2^−52. `slack` is that plus the bound of step 1.
+//! 3. Underflow, flushed or not, moves a coordinate or a term by at most 2^−126, and so a length by less
+//!    than 2^−52. `slack` is that, plus the bound of step 1, plus the tiny length below.
 //!
 //! So a kernel's length ℓ and the exact length E obey |ℓ − E| ≤ relative·min(ℓ, E) + 2·slack at
 //! worst, which [`Frame::widen`] and [`Frame::band`] apply. A box's gap is computed by the same steps
 //! from differences no larger than those of any point in it, and its far corner from ones no smaller,
 //! so the same bounds hold for boxes.
 //!
-//! **Fixed frame.** A lane holds the integer nearest to `(x − origin) · scale`, below 2^30. That moves
+//! **Queries** are placed in the frame of the indexed points, and may lie outside their box. A query is
+//! no further than ‖h‖ + L from the origin, so narrowing moves it by at most 1.01·u·L more than step 1
+//! allows, for which `relative` has room. Its coordinates may reach 2^51 before anything overflows.
+//!
+//! **Fixed frame.** A coordinate is the integer nearest to `(x − origin) · scale`, below 2^30. That moves
 //! it by just over a half, which takes the place of step 1. Differences are exact integers, and round
 //! once as they become f32.
 //!
 //! **On a GPU** each operation may be off by a whole last place, which doubles u in step 2.
 //!
-//! **Exact frame.** Lanes hold the coordinates, and kernels repeat the exact function's operations in
-//! its order, so sums are equal. Each operation is monotonic, so box bounds hold exactly too. The one
-//! exception is a zero row under cosine, whose sum is 2 by definition and 2 within rounding here.
+//! **Exact frame.** Kernels repeat the exact function's operations in its order, in f64, so their results
+//! are equal. Each operation is monotonic, so box bounds hold exactly too. There are two exceptions. A
+//! zero row under cosine is at 2 by definition, and at 2 within rounding here. And where a pair is nearer
+//! than [`Space::tiny_length`], all that holds is that both lengths are below that one, so it is the slack.
 
 use crate::geometry::metric::Norm;
-use crate::runtime::simd::Lane;
-use crate::geometry::space::{Space, exponent, power_of_two};
+use crate::runtime::simd::Scalar;
+use crate::geometry::powers::{exponent, power_of_two};
+use crate::geometry::space::Space;
 
 #[derive(Clone)]
 pub(crate) struct Frame {
     origin: Vec<f64>,
     scale: f64,
+    /// No coordinate may be larger than this.
+    range: f64,
     norm: Norm,
     relative: f64,
     slack: f64,
+    /// What `slack` lacks for queries that are not f32, if the indexed points are.
+    query_slack: f64,
     is_exact: bool,
     has_zero_rows: bool,
 }
 
-/// A kernel's sum is surely within the limit if it is at most `inside`, and surely beyond if it is
-/// above `outside`. Both are finite.
+/// A kernel's reduced distance is surely within the limit if it is at most `inside`, and surely beyond if
+/// it is above `outside`. Between them the pair is *unsure*. Both are finite.
 #[derive(Clone, Copy)]
 pub(crate) struct Band<T> {
     pub inside: T,
@@ -58,43 +68,59 @@ impl Frame {
         let is_lossless = space.is_single_precision();
         let centre = |(low, high): (f64, f64)| if is_lossless { 0.0 } else { low / 2.0 + high / 2.0 };
         let origin: Vec<f64> = space.bounds().map(centre).collect();
-        let halves =
-            || space.bounds().zip(&origin).map(|((low, high), origin)| (high - origin).max(origin - low));
-        let scale = power_of_two(40 - exponent(Norm::Largest.sum(halves())));
+        let scale = power_of_two(40 - exponent(Norm::Largest.reduce(extents(space, &origin))));
         let norm = space.norm();
         let radius = space.largest_length().map(|length| length * scale);
-        let radius = radius.unwrap_or_else(|| norm.length(norm.sum(halves().map(|half| half * scale))));
-        let narrowing = if is_lossless { 0.0 } else { 1.01 * f64::from(f32::EPSILON) * radius };
-        let relative = (space.dims() + 8) as f64 * f64::from(f32::EPSILON);
-        let slack = narrowing + power_of_two(-52);
-        Self { origin, scale, relative, slack, is_exact: false, ..Self::exact(space) }
+        let radius = radius.unwrap_or_else(|| norm.length(norm.reduce(extents(space, &origin).map(|h| h * scale))));
+        let narrowing = 1.01 * f64::from(f32::EPSILON) * radius;
+        let (slack, query_slack) = if is_lossless { (0.0, narrowing) } else { (narrowing, 0.0) };
+        Self {
+            origin,
+            scale,
+            range: power_of_two(51),
+            norm,
+            relative: (space.dims() + 8) as f64 * f64::from(f32::EPSILON),
+            slack: slack + power_of_two(-52) + space.tiny_length() * scale,
+            query_slack,
+            is_exact: false,
+            has_zero_rows: space.has_zero_rows(),
+        }
     }
 
     pub fn exact(space: &Space) -> Self {
         Self {
             origin: vec![0.0; space.dims()],
             scale: 1.0,
+            range: f64::INFINITY,
             norm: space.norm(),
-            // Also covers unequal sums whose distances round to the same value.
+            // Also covers unequal reduced distances whose distances round to the same value.
             relative: (space.dims() + 32) as f64 * f64::EPSILON,
-            slack: 0.0,
+            slack: space.tiny_length(),
+            query_slack: 0.0,
             is_exact: true,
             has_zero_rows: space.has_zero_rows(),
         }
+    }
+
+    /// The same frame with bounds that also hold for these queries, unless they are beyond its range.
+    pub fn including(self, queries: &Space) -> Option<Self> {
+        let is_in_range = Norm::Largest.reduce(extents(queries, &self.origin)) * self.scale <= self.range;
+        let slack = self.slack + if queries.is_single_precision() { 0.0 } else { self.query_slack };
+        is_in_range.then_some(Self { slack, ..self })
     }
 
     pub fn norm(&self) -> Norm {
         self.norm
     }
 
-    /// Turns coordinates along one axis into lanes.
+    /// Turns coordinates along one axis into a kernel's.
     #[inline(always)]
-    pub fn place_axis<T: Lane>(&self, axis: usize, values: &[f64], out: &mut [T]) {
+    pub fn place_axis<T: Scalar>(&self, axis: usize, values: &[f64], out: &mut [T]) {
         let origin = self.origin[axis];
         out.iter_mut().zip(values).for_each(|(out, value)| *out = T::nearest((value - origin) * self.scale));
     }
 
-    /// Turns one point's coordinates into lanes.
+    /// Turns one point's coordinates into a kernel's.
     #[inline(always)]
     pub fn place_point(&self, point: &[f64], out: &mut [f32]) {
         for ((out, value), origin) in out.iter_mut().zip(point).zip(&self.origin) {
@@ -102,15 +128,16 @@ impl Frame {
         }
     }
 
-    /// Whether few pairs should be unsure around an exact sum of `limit`.
+    /// Whether few pairs should be unsure around this limit.
     pub fn resolves(&self, limit: f64) -> bool {
-        self.slack * 256.0 <= self.norm.length(limit) * self.scale
+        self.is_exact || self.slack * 256.0 <= self.norm.length(limit) * self.scale
     }
 
-    /// The band for an exact sum of at most `limit`.
-    pub fn band<T: Lane>(&self, limit: f64) -> Band<T> {
+    /// The band for an exact reduced distance of at most `limit`.
+    pub fn band<T: Scalar>(&self, limit: f64) -> Band<T> {
         let is_at_zero_rows = self.has_zero_rows && (limit - 2.0).abs() <= 8.0 * self.relative;
-        if self.is_exact && !is_at_zero_rows {
+        let is_tiny = limit > 0.0 && limit < self.norm.reduced_of_length(2.0 * self.slack);
+        if self.is_exact && !is_at_zero_rows && !is_tiny {
             return Band { inside: T::nearest(limit), outside: T::nearest(limit) };
         }
         let length = self.norm.length(limit) * self.scale;
@@ -122,10 +149,10 @@ impl Frame {
         }
     }
 
-    /// Given one pair's kernel sum, a bound on the kernel sum of any pair that is no further apart.
+    /// Given a kernel's result for one pair, a bound on its result for any pair that is no further apart.
     #[inline(always)]
-    pub fn widen(&self, sum: f64) -> f64 {
-        self.norm.reduced_of_length(self.longest(self.longest(self.norm.length(sum))))
+    pub fn widen(&self, reduced: f64) -> f64 {
+        self.norm.reduced_of_length(self.longest(self.longest(self.norm.length(reduced))))
     }
 
     /// The most that a length can be when measured the other way: exactly, or by a kernel.
@@ -135,28 +162,33 @@ impl Frame {
     }
 }
 
+/// How far each coordinate can be from the origin.
+fn extents(space: &Space, origin: &[f64]) -> impl Iterator<Item = f64> {
+    space.bounds().zip(origin).map(|((low, high), origin)| (high - origin).max(origin - low))
+}
+
 #[cfg(feature = "gpu")]
 impl Frame {
     pub fn fixed(space: &Space) -> Self {
         let origin: Vec<f64> = space.bounds().map(|(low, high)| low / 2.0 + high / 2.0).collect();
-        let halves =
-            space.bounds().zip(&origin).map(|((low, high), origin)| (high - origin).max(origin - low));
-        let scale = (f64::from((1 << 30) - 2) / Norm::Largest.sum(halves)).min(f64::MAX);
-        let slack = 1.01 * space.norm().length(space.norm().sum(space.bounds().map(|_| 1.0)));
-        Self { origin, scale, slack, ..Self::narrow(space) }
+        let scale = (f64::from((1 << 30) - 2) / Norm::Largest.reduce(extents(space, &origin))).min(f64::MAX);
+        let slack = 1.01 * space.norm().length(space.norm().reduce(space.bounds().map(|_| 1.0)));
+        let (slack, range) = (slack + space.tiny_length() * scale, f64::from((1 << 30) - 1));
+        Self { origin, scale, range, slack, query_slack: 0.0, ..Self::narrow(space) }
     }
 
+    /// With the bounds for a GPU's arithmetic.
     pub fn loosely_rounded(self) -> Self {
         Self { relative: 2.0 * self.relative, ..self }
     }
 
-    /// A length between coordinates as one between lanes.
+    /// A length between the space's coordinates as one between a kernel's.
     #[inline]
     pub fn scaled(&self, length: f64) -> f64 {
         length * self.scale
     }
 
-    /// A length between lanes as one between coordinates.
+    /// The inverse of [`Self::scaled`].
     #[inline]
     pub fn unscaled(&self, length: f64) -> f64 {
         length / self.scale

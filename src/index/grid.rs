@@ -12,8 +12,8 @@ use super::curve::Curve;
 use super::{LEAF, sample};
 use crate::runtime::Result;
 use crate::runtime::memory::zeroed;
-use crate::runtime::parallel::{self, STRIDE};
-use crate::backend::Job;
+use crate::runtime::parallel::{self, TASK_SIZE};
+use super::Indexed;
 
 /// Rows are keyed this many at a time, so that the coordinates stay in the first cache.
 const BATCH: usize = 512;
@@ -24,11 +24,11 @@ const LARGEST_BUCKET: usize = 1 << 17;
 /// Grids within grids reach f64's precision well before this.
 const MAX_DEPTH: u32 = 24;
 
-pub(super) fn sort(job: Job, level: Level, rows: &mut [u32]) -> Result<()> {
-    match job.space.dims() {
-        1 => Sorter::<1> { job, level, depth: 0 }.sort(rows),
-        2 => Sorter::<2> { job, level, depth: 0 }.sort(rows),
-        _ => Sorter::<3> { job, level, depth: 0 }.sort(rows),
+pub(super) fn sort(indexed: Indexed, level: Level, rows: &mut [u32]) -> Result<()> {
+    match indexed.space.dims() {
+        1 => Sorter::<1> { indexed, level, depth: 0 }.sort(rows),
+        2 => Sorter::<2> { indexed, level, depth: 0 }.sort(rows),
+        _ => Sorter::<3> { indexed, level, depth: 0 }.sort(rows),
     }
 }
 
@@ -40,12 +40,12 @@ struct Grid<const DIMS: usize> {
 
 #[derive(Clone, Copy)]
 struct Sorter<'a, const DIMS: usize> {
-    job: Job<'a>,
+    indexed: Indexed<'a>,
     level: Level,
     depth: u32,
 }
 
-/// A key above a row.
+/// A key in the high half and a row in the low half, so that entries sort by key.
 type Entry = u64;
 
 fn entry(key: u32, row: u32) -> Entry {
@@ -54,10 +54,10 @@ fn entry(key: u32, row: u32) -> Entry {
 
 impl<const DIMS: usize> Sorter<'_, DIMS> {
     fn sort(self, rows: &mut [u32]) -> Result<()> {
-        self.job.run.check()?;
+        self.indexed.run.check()?;
         let Some(grid) = self.grid_around(rows).filter(|_| self.depth < MAX_DEPTH) else { return Ok(()) };
         let finer = Self { depth: self.depth + 1, ..self };
-        if rows.len() > STRIDE {
+        if rows.len() > TASK_SIZE {
             return finer.sort_in_buckets(&grid, rows);
         }
         let mut keys = vec![0; rows.len()];
@@ -73,7 +73,7 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
             sample(rows.len(), (rows.len() / 16).clamp(16, 2048)).map(|at| rows[at]).collect();
         let mut values = vec![0.0; picked.len()];
         let bulk = std::array::from_fn(|axis| {
-            self.job.space.gather(&picked, axis, &mut values);
+            self.indexed.space.gather(&picked, axis, &mut values);
             // The whole sample, unless its ends lie far beyond its bulk.
             let (cut, last) = (values.len() / 64, values.len() - 1);
             let mut rank = |rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
@@ -88,9 +88,9 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
         let join = |a: (f64, f64), b: (f64, f64)| {
             (if b.0 < a.0 { b.0 } else { a.0 }, if b.1 > a.1 { b.1 } else { a.1 })
         };
-        let parts = parallel::map(rows.chunks(STRIDE), |rows| {
+        let parts = parallel::map(rows.chunks(TASK_SIZE), |rows| {
             let mut values = vec![0.0; rows.len()];
-            self.job.space.gather(rows, axis, &mut values);
+            self.indexed.space.gather(rows, axis, &mut values);
             values.iter().map(|&value| (value, value)).fold((f64::MAX, f64::MIN), join)
         });
         parts.into_iter().fold((f64::MAX, f64::MIN), join)
@@ -117,8 +117,8 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
             codes.fill(0);
             let is_run = (rows[0]..).zip(rows).fold(true, |is_run, (next, &row)| is_run & (next == row));
             for axis in 0..DIMS {
-                if !(is_run && self.job.space.gather_run::<DIMS>(rows[0] as usize, axis, &mut values)) {
-                    self.job.space.gather(rows, axis, &mut values);
+                if !(is_run && self.indexed.space.gather_run::<DIMS>(rows[0] as usize, axis, &mut values)) {
+                    self.indexed.space.gather(rows, axis, &mut values);
                 }
                 for (code, value) in codes.iter_mut().zip(&values[..rows.len()]) {
                     let cell = ((value - grid.corner[axis]) * grid.cells_a_unit).clamp(0.0, last_cell);
@@ -129,23 +129,23 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
         }
     }
 
-    /// Deals the rows into buckets by their top bits, in parallel, then sorts each in the cache.
+    /// Distributes the rows into buckets by their top bits, in parallel, then sorts each in the cache.
     fn sort_in_buckets(self, grid: &Grid<DIMS>, rows: &mut [u32]) -> Result<()> {
         let bucket_bits = (rows.len() >> 10).ilog2().min(11);
         let bits_left = Curve::<DIMS>::KEY_BITS - bucket_bits;
-        let part = rows.len().div_ceil(4 * parallel::threads()).clamp(STRIDE / 2, 1 << 22);
+        let part = rows.len().div_ceil(4 * parallel::threads()).clamp(TASK_SIZE / 2, 1 << 22);
 
         // A whole number of leaves, since later phases reuse the outermost sort's arrays.
         let mut keys: Vec<u32> = zeroed(rows.len().next_multiple_of(LEAF))?;
         let mut cursors = parallel::map(rows.chunks(part).zip(keys.chunks_mut(part)), |(rows, keys)| {
             let mut counts = vec![0u32; 1 << bucket_bits];
-            if self.job.run.check().is_ok() {
+            if self.indexed.run.check().is_ok() {
                 self.write_keys(grid, rows, keys);
                 keys[..rows.len()].iter().for_each(|key| counts[(key >> bits_left) as usize] += 1);
             }
             counts
         });
-        self.job.run.check()?;
+        self.indexed.run.check()?;
         let mut sizes = vec![0; 1 << bucket_bits];
         let mut next = 0;
         for (bucket, size) in sizes.iter_mut().enumerate() {
@@ -164,7 +164,7 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
                     entries[*cursor as usize].store(entry(key, row), Relaxed);
                     *cursor += 1;
                 }
-                self.job.run.check()
+                self.indexed.run.check()
             },
         )?;
 
@@ -176,13 +176,13 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
         parallel::try_for_each(buckets, |(entries, rows)| {
             // With no bits to go by, a huge bucket gets a grid of its own, and all the threads.
             let bits = if entries.len() > LARGEST_BUCKET { 0 } else { bits_left };
-            let mut spare = vec![0; if bits == 0 { 0 } else { entries.len() }];
-            self.job.run.check()?;
+            let mut spare = zeroed(if bits == 0 { 0 } else { entries.len() })?;
+            self.indexed.run.check()?;
             self.sort_entries(entries, &mut spare, bits, rows, &mut Vec::new())
         })?;
         if self.depth == 1 {
-            self.job.run.spares.words.keep(keys);
-            self.job.run.spares.doubles.keep(entries);
+            self.indexed.run.spares.words.keep(keys);
+            self.indexed.run.spares.double_words.keep(entries);
         }
         Ok(())
     }

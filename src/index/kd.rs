@@ -6,27 +6,27 @@
 use super::{LEAF, sample};
 use crate::runtime::Result;
 use crate::runtime::memory::zeroed;
-use crate::runtime::parallel::{self, STRIDE};
-use crate::backend::Job;
+use crate::runtime::parallel::{self, TASK_SIZE};
+use super::Indexed;
 use crate::geometry::space::Space;
 
 const BATCH: usize = 256;
 /// Below this many values, a subtree stays on one thread.
-const SMALL_SUBTREE: usize = STRIDE;
+const SMALL_SUBTREE: usize = TASK_SIZE;
 
-pub(super) fn sort(job: Job, rows: &mut [u32]) -> Result<()> {
-    split(job, rows, &mut zeroed(rows.len())?, &mut Vec::new());
-    job.run.check()
+pub(super) fn sort(indexed: Indexed, rows: &mut [u32]) -> Result<()> {
+    split(indexed, rows, &mut zeroed(rows.len())?, &mut Vec::new());
+    indexed.run.check()
 }
 
-fn split(job: Job, rows: &mut [u32], entries: &mut [u64], scratch: &mut Vec<f64>) {
-    if rows.len() <= LEAF || job.run.check().is_err() {
+fn split(indexed: Indexed, rows: &mut [u32], entries: &mut [u64], scratch: &mut Vec<f64>) {
+    if rows.len() <= LEAF || indexed.run.check().is_err() {
         return;
     }
-    let cut = widest_axis(job.space, rows, scratch);
-    let write = |(rows, entries): (&[u32], &mut [u64])| cut.write_entries(job.space, rows, entries);
-    if rows.len() > STRIDE {
-        parallel::for_each(rows.chunks(STRIDE).zip(entries.chunks_mut(STRIDE)), write);
+    let cut = widest_axis(indexed.space, rows, scratch);
+    let write = |(rows, entries): (&[u32], &mut [u64])| cut.write_entries(indexed.space, rows, entries);
+    if rows.len() > TASK_SIZE {
+        parallel::for_each(rows.chunks(TASK_SIZE).zip(entries.chunks_mut(TASK_SIZE)), write);
     } else {
         write((rows, entries));
     }
@@ -34,16 +34,16 @@ fn split(job: Job, rows: &mut [u32], entries: &mut [u64], scratch: &mut Vec<f64>
     entries.select_nth_unstable(middle);
     rows.iter_mut().zip(&*entries).for_each(|(row, &entry)| *row = entry as u32);
 
-    let is_small = rows.len() * job.space.dims() < SMALL_SUBTREE;
+    let is_small = rows.len() * indexed.space.dims() < SMALL_SUBTREE;
     let ((lower, upper), (lower_entries, upper_entries)) =
         (rows.split_at_mut(middle), entries.split_at_mut(middle));
     if is_small {
-        split(job, lower, lower_entries, scratch);
-        split(job, upper, upper_entries, scratch);
+        split(indexed, lower, lower_entries, scratch);
+        split(indexed, upper, upper_entries, scratch);
     } else {
         parallel::join(
-            || split(job, lower, lower_entries, scratch),
-            || split(job, upper, upper_entries, &mut Vec::new()),
+            || split(indexed, lower, lower_entries, scratch),
+            || split(indexed, upper, upper_entries, &mut Vec::new()),
         );
     }
 }
@@ -56,7 +56,8 @@ struct Cut {
 }
 
 impl Cut {
-    /// Writes each row under a key that is ordered as its coordinate is.
+    /// Writes an entry for each row: in the high half a key that is ordered as its coordinate is, and in
+    /// the low half the row.
     fn write_entries(&self, space: &Space, rows: &[u32], entries: &mut [u64]) {
         let mut values = [0.0; BATCH];
         for (rows, entries) in rows.chunks(BATCH).zip(entries.chunks_mut(BATCH)) {

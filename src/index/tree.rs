@@ -1,4 +1,4 @@
-//! Leaves of consecutive positions, under a hierarchy of tight boxes. Both are laid out by axis, so
+//! Leaves of consecutive positions, under a tree of tight boxes. Both are laid out by axis, so
 //! that one vector holds many points or many boxes.
 
 use std::ops::Range;
@@ -7,14 +7,14 @@ use fearless_simd::{Level, Simd, SimdBase, dispatch};
 
 use super::Frame;
 use crate::runtime::memory::{Aligned, zeroed};
-use crate::runtime::run::Phase;
-use crate::backend::Job;
-use crate::runtime::simd::{Lane, load};
+use crate::runtime::Phase;
+use super::Indexed;
+use crate::runtime::simd::{Scalar, load};
 use crate::runtime::{Result, bits, parallel};
 
-/// Points in a leaf: the bits of a mask.
+/// The points in a leaf. Each has a *lane*, its place in the leaf's vectors and its bit in a mask.
 pub(crate) const LEAF: usize = 32;
-/// Nodes in a *group*, the children of one parent.
+/// The children of one parent. They are *siblings*, and their boxes are stored side by side.
 pub(crate) const FAN: usize = 16;
 
 /// A node by height and rank. Height 0 holds the leaves.
@@ -22,23 +22,23 @@ pub(crate) const FAN: usize = 16;
 pub(crate) struct Node {
     pub height: usize,
     pub rank: usize,
-    /// Where it is in an array over all nodes, in which each height starts a new group.
+    /// Where it is in an array over all nodes, in which each height starts at a multiple of [`FAN`].
     pub id: usize,
 }
 
 impl Node {
-    /// The node `slot` places on in the same group.
+    /// The sibling that is `slot` places further on.
     #[inline(always)]
     pub fn sibling(self, slot: usize) -> Self {
         Self { rank: self.rank + slot, id: self.id + slot, ..self }
     }
 }
 
-/// The hierarchy over a number of points, without its geometry.
+/// The tree over a number of points, without its geometry.
 #[derive(Clone)]
 pub(crate) struct Shape {
     len: usize,
-    /// The ids at each height. The top height is a single group.
+    /// The ids at each height. The nodes of the top height are all siblings.
     heights: Vec<Range<usize>>,
 }
 
@@ -69,7 +69,7 @@ impl Shape {
         Node { height, rank, id: self.heights[height].start + rank }
     }
 
-    /// The first node of the group that holds a leaf's ancestor, and the ancestor's slot in it.
+    /// The first sibling of a leaf's ancestor, and how many places further on the ancestor is.
     #[inline(always)]
     pub fn ancestor(&self, leaf: usize, height: usize) -> (Node, usize) {
         let rank = leaf >> (height * FAN.ilog2() as usize);
@@ -90,6 +90,7 @@ impl Shape {
 
     /// Extends one value a leaf to one a node, by joining children.
     pub fn summarise<V: Copy>(&self, mut values: Vec<V>, nothing: V, join: impl Fn(V, V) -> V) -> Vec<V> {
+        values.reserve_exact(self.ids().saturating_sub(values.len()));
         values.resize(self.ids(), nothing);
         for (below, above) in self.heights.iter().zip(&self.heights[1..]) {
             for (children, parent) in below.clone().step_by(FAN).zip(above.clone()) {
@@ -102,32 +103,33 @@ impl Shape {
 
 pub(crate) struct Tree<T> {
     pub shape: Shape,
-    pub frame: Frame,
     pub dims: usize,
     /// By leaf and axis. The last leaf is filled up with copies of its last point.
     points: Aligned<[T; LEAF]>,
-    /// By group and axis: the lows, then the highs. An absent node's are infinitely far apart.
+    /// By set of siblings and axis: the lows, then the highs. An absent node's box is empty.
     boxes: Aligned<[[T; FAN]; 2]>,
 }
 
-impl<T: Lane> Tree<T> {
-    pub(super) fn new(job: Job, level: Level, frame: Frame) -> Result<Self> {
-        let order = job.spatial_order(level)?;
-        let (shape, dims) = (Shape::new(order.len()), job.space.dims());
+impl<T: Scalar> Tree<T> {
+    pub(super) fn new(indexed: Indexed, level: Level, frame: &Frame) -> Result<Self> {
+        let order = indexed.spatial_order(level)?;
+        let (shape, dims) = (Shape::new(order.len()), indexed.space.dims());
         let mut points = Aligned::zeroed(shape.leaves() * dims)?;
         let mut boxes = Aligned::zeroed(shape.ids() / FAN * dims)?;
-        job.run.begin(Phase::Index, order.len())?;
+        if order.len() > LEAF {
+            indexed.run.begin(Phase::Index, order.len())?;
+        }
 
-        let groups = (16 / dims).max(1);
-        let parts = order.chunks(groups * FAN * LEAF).zip(points.chunks_mut(groups * FAN * dims));
-        parallel::try_for_each(parts.zip(boxes.chunks_mut(groups * dims)), |((rows, points), boxes)| {
-            let mut values = zeroed(FAN * LEAF)?;
+        let parents = (16 / dims).max(1);
+        let parts = order.chunks(parents * FAN * LEAF).zip(points.chunks_mut(parents * FAN * dims));
+        parallel::try_for_each(parts.zip(boxes.chunks_mut(parents * dims)), |((rows, points), boxes)| {
+            let mut values = zeroed(rows.len().next_multiple_of(LEAF).min(FAN * LEAF))?;
             let parts =
                 rows.chunks(FAN * LEAF).zip(points.chunks_mut(FAN * dims)).zip(boxes.chunks_mut(dims));
             for ((rows, points), boxes) in parts {
-                dispatch!(level, simd => fill_group(simd, job, &frame, rows, &mut values, points, boxes));
+                dispatch!(level, simd => fill_siblings(simd, indexed, frame, rows, &mut values, points, boxes));
             }
-            job.run.advance(rows.len())
+            indexed.run.advance(rows.len())
         })?;
 
         for (below, above) in shape.heights.iter().zip(&shape.heights[1..]) {
@@ -143,7 +145,20 @@ impl<T: Lane> Tree<T> {
                 }
             }
         }
-        Ok(Self { shape, frame, dims, points, boxes })
+        Ok(Self { shape, dims, points, boxes })
+    }
+
+    /// One leaf's points, by axis.
+    #[inline(always)]
+    pub fn leaf(&self, leaf: usize) -> &[[T; LEAF]] {
+        &self.points[leaf * self.dims..][..self.dims]
+    }
+
+    /// The low and high end of a node's box along each axis.
+    #[inline(always)]
+    pub fn box_of(&self, node: Node) -> impl Iterator<Item = [T; 2]> {
+        let siblings = &self.boxes[node.id / FAN * self.dims..][..self.dims];
+        siblings.iter().map(move |[lows, highs]| [lows[node.id % FAN], highs[node.id % FAN]])
     }
 
     /// The points and the boxes.
@@ -152,14 +167,14 @@ impl<T: Lane> Tree<T> {
     }
 }
 
-fn no_boxes<T: Lane>() -> [[T; FAN]; 2] {
+fn no_boxes<T: Scalar>() -> [[T; FAN]; 2] {
     [[T::INFINITE; FAN], [T::nearest(f64::NEG_INFINITY); FAN]]
 }
 
 #[inline(always)]
-fn fill_group<S: Simd, T: Lane>(
+fn fill_siblings<S: Simd, T: Scalar>(
     simd: S,
-    job: Job,
+    indexed: Indexed,
     frame: &Frame,
     rows: &[u32],
     values: &mut [f64],
@@ -172,10 +187,10 @@ fn fill_group<S: Simd, T: Lane>(
     // so that they stay cached from axis to axis.
     let batch = if dims <= 16 { FAN * LEAF } else { LEAF };
     for (part, rows) in rows.chunks(batch).enumerate() {
-        job.space.prefetch(rows);
+        indexed.space.prefetch(rows);
         let values = &mut values[..rows.len().next_multiple_of(LEAF)];
         for (axis, [lows, highs]) in boxes.iter_mut().enumerate() {
-            job.space.gather(rows, axis, values);
+            indexed.space.gather(rows, axis, values);
             let last = values[rows.len() - 1];
             values[rows.len()..].fill(last);
             for (leaf, values) in (part * batch / LEAF..).zip(values.as_chunks::<LEAF>().0) {

@@ -1,5 +1,8 @@
 //! Sets of small numbers held as bit masks.
 
+use super::Result;
+use super::memory::collected;
+
 /// The set bits of a mask, lowest first.
 #[inline(always)]
 pub(crate) fn ones(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
@@ -32,7 +35,7 @@ pub(crate) fn filter(mask: u32, mut keep: impl FnMut(usize) -> bool) -> u32 {
 }
 
 /// The numbers below `len` that pass a test, 32 to a word.
-pub(crate) fn collect(len: usize, keep: impl Fn(usize) -> bool) -> Vec<u32> {
+pub(crate) fn collect(len: usize, keep: impl Fn(usize) -> bool) -> Result<Vec<u32>> {
     let word = |start| filter(lowest(len - start), |bit| keep(start + bit));
-    (0..len).step_by(32).map(word).collect()
+    collected((0..len).step_by(32).map(word))
 }

@@ -14,6 +14,8 @@ pub enum Error {
     ZeroMinSamples,
     #[error("min_samples is {min_samples}, but there are only {rows} rows")]
     MinSamplesAboveRows { min_samples: usize, rows: usize },
+    #[error("min_samples is {0}, and can be at most {max} here; in HDBSCAN it is min_cluster_size unless you set it", max = crate::runtime::MAX_K + 1)]
+    MinSamplesTooLarge(usize),
     #[error("min_cluster_size must be at least 2, not {0}")]
     InvalidMinClusterSize(usize),
     #[error("alpha must be finite and positive, not {0}")]
@@ -26,11 +28,13 @@ pub enum Error {
     InvalidK(usize),
     #[error("k is {k}, but with {rows} rows no row has that many others; k must be below {rows}")]
     TooFewRows { k: usize, rows: usize },
+    #[error("k is {k}, but only {rows} rows are indexed")]
+    TooFewIndexed { k: usize, rows: usize },
     #[error("{0} rows is more than the limit of {max}", max = crate::runtime::MAX_ROWS)]
     TooManyRows(usize),
     #[error("the points must have from 1 to {max} columns, not {0}", max = crate::runtime::MAX_COLUMNS)]
     ColumnCount(usize),
-    #[error("the new points have {found} columns, but the clustered points have {expected}")]
+    #[error("the new points have {found} columns, but the fitted points have {expected}")]
     ColumnMismatch { expected: usize, found: usize },
     #[error("row {row}, column {column} is {value}; every value must be finite")]
     NotFinite { row: usize, column: usize, value: f64 },
@@ -48,7 +52,7 @@ pub enum Error {
     WeightCount { rows: usize, found: usize },
     #[error("the weight of row {row} is {value}; every weight must be finite")]
     WeightNotFinite { row: usize, value: f64 },
-    #[error("there are {found} labels for {rows} core points")]
+    #[error("there are {found} labels for {rows} rows")]
     LabelCount { rows: usize, found: usize },
     #[error("core point {row} has label {label}, which is not a cluster number")]
     InvalidLabel { row: usize, label: i64 },
@@ -56,16 +60,16 @@ pub enum Error {
     GroupCount { rows: usize, found: usize },
     #[error("the labels do not belong to these points: their length or cluster count differs")]
     ForeignClustering,
-    #[error("these bytes are not a whole hierarchy of this release")]
-    ForeignHierarchy,
+    #[error("the stored tree cannot be read: {0}")]
+    UnreadableTree(&'static str),
     #[error("row {row} lists neighbour {neighbour}, but there are only {rows} rows to list")]
-    UnknownNeighbor { row: u32, neighbor: u32, rows: usize },
+    UnknownNeighbor { row: u32, neighbour: u32, rows: usize },
     #[error("the neighbour source did not give one list for each of the {0} rows asked for")]
     ListCount(usize),
     #[error(
         "the distance from row {row} to row {neighbour} is {distance}; it must be finite and not negative"
     )]
-    InvalidDistance { row: u32, neighbor: u32, distance: f64 },
+    InvalidDistance { row: u32, neighbour: u32, distance: f64 },
     #[error("k is {k}, but row {row} has distances to only {found} other rows")]
     ShortList { row: u32, k: usize, found: usize },
     #[error("the neighbour source failed: {0}")]
@@ -81,12 +85,19 @@ pub enum Error {
          (on Debian and Ubuntu: apt install mesa-vulkan-drivers libvulkan1), or use the cpu back end"
     )]
     NoAdapter,
+    #[error(
+        "the GPU cannot be used in a process forked from one that has loaded its driver; start processes \
+         anew, as Python's 'spawn' method does, or use the auto or cpu back end"
+    )]
+    GpuAfterFork,
     #[error("the GPU failed: {0}")]
     Gpu(String),
     #[error("could not start threads: {0}")]
     Threads(String),
-    #[error("not enough memory: this needs about {} MB more; use fewer rows or columns", .0.div_ceil(1_000_000))]
+    #[error("not enough memory: this needs about {} MB more", .0.div_ceil(1_000_000))]
     OutOfMemory(usize),
+    #[error("the points changed during the call")]
+    PointsChanged,
     #[error("cancelled")]
     Cancelled,
 }

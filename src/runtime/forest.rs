@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::runtime::Result;
 use crate::runtime::memory::{unshared, zeroed};
 
-/// Each entry is how far below it its parent lies, so zeroed memory is a forest of single nodes.
+/// Each entry holds a node's number minus its parent's, so zeroed memory is a forest of single nodes.
 ///
 /// Relaxed order is enough: a parent is always a lower node of the same set, so a stale read only
 /// lengthens a walk, and a root changes by compare-exchange alone.
@@ -28,12 +28,12 @@ impl Forest {
 
     /// Whether a node is the parent of each of the 31 after it.
     #[inline(always)]
-    pub fn heads_next_31(&self, node: u32) -> bool {
+    pub fn is_parent_of_next_31(&self, node: u32) -> bool {
         let next = &self.0[node as usize + 1..][..31];
         (1..).zip(next).fold(0, |differences, (below, entry)| differences | below ^ entry.load(Relaxed)) == 0
     }
 
-    /// Hangs a node that no other thread is using under a lower one, or under itself.
+    /// Sets the parent of a node that no other thread is using. The parent is lower, or the node itself.
     #[inline(always)]
     pub fn attach(&self, node: u32, parent: u32) {
         self.0[node as usize].store(node - parent, Relaxed);

@@ -1,4 +1,4 @@
-//! Allocation of the arrays that grow with the input.
+//! The arrays that grow with the input. Making one can fail, with an error.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
@@ -7,26 +7,83 @@ use std::sync::{Mutex, PoisonError};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::runtime::{Error, Result, parallel};
+use super::budget::{admit_array, check_headroom};
+use super::{Error, Result, parallel};
 
 /// The sizes that glibc hands out again after clearing them on one thread. Larger ones are fresh pages.
 const RECYCLED: Range<usize> = 2 << 20..32 << 20;
+
+/// Makes an array of `len` items, or returns [`Error::OutOfMemory`] where Rust would end the process.
+fn allocated<T>(len: usize, allocate: impl FnOnce() -> Option<Vec<T>>) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    admit_array(bytes)?;
+    let vector = allocate().ok_or(Error::OutOfMemory(bytes))?;
+    if bytes >= 1 << 18 {
+        // Arrays with an item for each leaf or task are not checked, and are smaller than this.
+        check_headroom(bytes / 4)?;
+    }
+    Ok(vector)
+}
+
+/// An empty vector with room for `capacity` items.
+pub(crate) fn reserved<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut vector = allocated(capacity, || {
+        let mut vector = Vec::new();
+        vector.try_reserve_exact(capacity).is_ok().then_some(vector)
+    })?;
+    ask_for_huge_pages(vector.spare_capacity_mut());
+    Ok(vector)
+}
+
+/// Makes room for `more` items, growing as `push` would.
+#[inline]
+pub(crate) fn make_room<T>(vector: &mut Vec<T>, more: usize) -> Result<()> {
+    if vector.capacity() - vector.len() < more {
+        let (mut old, growth) = (std::mem::take(vector), more.max(4));
+        let growth = growth.max(old.len() / 2);
+        *vector = allocated(growth, || old.try_reserve_exact(growth).is_ok().then_some(old))?;
+    }
+    Ok(())
+}
+
+#[inline]
+pub(crate) fn push<T>(vector: &mut Vec<T>, item: T) -> Result<()> {
+    make_room(vector, 1).map(|()| vector.push(item))
+}
+
+/// Like `collect`, for items that may not fit in memory.
+pub(crate) fn collected<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let mut items = items.into_iter();
+    let mut vector = reserved(items.size_hint().0)?;
+    vector.extend(items.by_ref().take(vector.capacity()));
+    items.try_for_each(|item| push(&mut vector, item))?;
+    Ok(vector)
+}
+
+pub(crate) fn copied<T: Clone>(items: &[T]) -> Result<Vec<T>> {
+    let mut vector = reserved(items.len())?;
+    vector.extend_from_slice(items);
+    Ok(vector)
+}
+
+pub(crate) fn filled<T: Clone>(item: T, len: usize) -> Result<Vec<T>> {
+    let mut vector = reserved(len)?;
+    vector.resize(len, item);
+    Ok(vector)
+}
 
 /// A zeroed vector. A large one's pages are not touched until they are used.
 pub(crate) fn zeroed<T: Zeroable + Send>(len: usize) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
     if RECYCLED.contains(&bytes) && parallel::threads() > 1 {
-        let mut vector = Vec::new();
-        vector.try_reserve_exact(len).map_err(|_| Error::OutOfMemory(bytes))?;
-        let room = &mut vector.spare_capacity_mut()[..len];
-        ask_for_huge_pages(room);
-        let parts = room.chunks_mut(len.div_ceil(bytes >> 19));
+        let mut vector = reserved(len)?;
+        let parts = vector.spare_capacity_mut()[..len].chunks_mut(len.div_ceil(bytes >> 19));
         parallel::for_each(parts, |part| part.fill_with(std::mem::MaybeUninit::zeroed));
         // SAFETY: every item has been zeroed, which is a valid `T`.
         unsafe { vector.set_len(len) };
         return Ok(vector);
     }
-    let mut vector = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory(bytes))?;
+    let mut vector = allocated(len, || bytemuck::allocation::try_zeroed_vec(len).ok())?;
     ask_for_huge_pages(&mut vector);
     Ok(vector)
 }
@@ -99,14 +156,14 @@ impl<T: Pod> DerefMut for Aligned<T> {
 /// Arrays that one phase has finished with, kept so that a later one need not fault in fresh pages.
 #[derive(Default)]
 pub(crate) struct Spares {
-    pub words: Shelf<u32>,
-    pub doubles: Shelf<u64>,
+    pub words: SpareArrays<u32>,
+    pub double_words: SpareArrays<u64>,
 }
 
 #[derive(Default)]
-pub(crate) struct Shelf<T>(Mutex<Vec<Vec<T>>>);
+pub(crate) struct SpareArrays<T>(Mutex<Vec<Vec<T>>>);
 
-impl<T: Pod + Send> Shelf<T> {
+impl<T: Pod + Send> SpareArrays<T> {
     pub fn keep(&self, array: Vec<T>) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(array);
     }

@@ -1,13 +1,13 @@
 //! Loops that use the engine's threads when called on one of them, and the calling thread otherwise.
 //!
-//! Small jobs never enter the pool, and nothing here starts rayon's global one, which would hang a
+//! Small calls never enter the pool, and nothing here starts rayon's global one, which would hang a
 //! forked child.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::runtime::Result;
+use super::Result;
 
 fn in_pool() -> bool {
     rayon::current_thread_index().is_some()
@@ -73,5 +73,5 @@ pub(crate) fn ranges(len: usize, size: usize) -> impl Iterator<Item = Range<usiz
     (0..len).step_by(size).map(move |start| start..len.min(start + size))
 }
 
-/// A task size for a light loop over points: long enough to hide the cost of a task.
-pub(crate) const STRIDE: usize = 1 << 14;
+/// The points in one task of a light loop: enough to hide the cost of starting the task.
+pub(crate) const TASK_SIZE: usize = 1 << 14;

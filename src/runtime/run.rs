@@ -1,49 +1,12 @@
-//! What a call reports while it runs and after: progress, cancellation and statistics.
+//! A call in progress: its phases, its cancellation and its counts.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use crate::runtime::memory::Spares;
-use crate::runtime::names::named;
-use crate::runtime::{Backend, Device, Error, Result};
-
-/// A step of the work. A call goes through those that it needs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Phase {
-    /// Putting the points in spatial order.
-    Index,
-    /// Counting neighbours.
-    Count,
-    /// Linking core points.
-    Link,
-    /// Numbering the clusters.
-    Number,
-    /// Giving border points their clusters.
-    Border,
-    /// Writing the labels in row order.
-    Label,
-    /// Finding nearest neighbours.
-    Nearest,
-    /// One round of the search for the spanning tree.
-    Span,
-    /// Computing the distance matrix.
-    Distances,
-}
-
-named!(Phase, "phase", {
-    Index => "index",
-    Count => "count",
-    Link => "link",
-    Number => "number",
-    Border => "border",
-    Label => "label",
-    Nearest => "nearest",
-    Span => "span",
-    Distances => "distances",
-});
+use super::memory::Spares;
+use super::{Error, Phase, Result, Stats};
 
 /// How far the current phase has come.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -75,85 +38,30 @@ impl Cancel {
         self.0.load(Relaxed)
     }
 
+    #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }
 }
 
-/// What a call did.
-#[derive(Debug, Clone, PartialEq, Default)]
-#[non_exhaustive]
-pub struct Stats {
-    /// The back end that gave the result; never [`Backend::Auto`].
-    pub backend: Backend,
-    /// The adapter, if the back end was the GPU.
-    pub device: Option<Device>,
-    /// The search that the back end chose, for people to read.
-    pub method: &'static str,
-    /// Pairs of points that a kernel tested.
-    pub pair_tests: u64,
-    /// Pairs that a kernel left to the f64 distance function.
-    pub unsure_pairs: u64,
-    /// The time that each phase took.
-    pub phases: Vec<(Phase, Duration)>,
-    /// The time that the whole call took.
-    pub elapsed: Duration,
-    /// What the GPU did in each phase; empty if none was used.
-    pub device_work: Vec<DeviceWork>,
-    /// Why [`Backend::Auto`] left the GPU and finished on the CPU, if it did.
-    pub gpu_failure: Option<String>,
-}
-
-/// What the GPU did in one phase.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct DeviceWork {
-    /// The phase.
-    pub phase: Phase,
-    /// The time in shaders, by the device's own clock if it has one.
-    pub device_time: Option<Duration>,
-    /// The part of the phase's time in which the host waited for the device or for its compiler.
-    pub waited: Duration,
-    /// Bytes sent to the device.
-    pub bytes_up: u64,
-    /// Bytes fetched from it.
-    pub bytes_down: u64,
-    /// Dispatches, empty indirect ones included.
-    pub dispatches: u64,
-    /// The times that the host waited for an answer.
-    pub round_trips: u64,
-}
-
-impl Stats {
-    #[cfg(feature = "gpu")]
-    pub(crate) fn work_in(&mut self, phase: Phase) -> &mut DeviceWork {
-        let at = self.device_work.iter().position(|work| work.phase == phase).unwrap_or_else(|| {
-            let (device_time, waited, bytes_up, bytes_down, dispatches, round_trips) = Default::default();
-            self.device_work.push(DeviceWork {
-                phase,
-                device_time,
-                waited,
-                bytes_up,
-                bytes_down,
-                dispatches,
-                round_trips,
-            });
-            self.device_work.len() - 1
-        });
-        &mut self.device_work[at]
-    }
-}
-
-#[derive(Default)]
+/// Who hears of a call's progress, and can stop it.
+#[derive(Clone, Default)]
 pub(crate) struct Monitor<'a> {
-    pub progress: Option<Box<dyn Fn(Progress) + Send + Sync + 'a>>,
+    pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync + 'a>>,
     pub cancel: Cancel,
+}
+
+impl Monitor<'_> {
+    /// For a part of the work that stops with the whole but reports no progress of its own.
+    pub fn silenced(&self) -> Monitor<'static> {
+        Monitor { progress: None, cancel: self.cancel.clone() }
+    }
 }
 
 /// One call in progress.
 pub(crate) struct Run<'a> {
     pub spares: Spares,
-    monitor: &'a Monitor<'a>,
+    pub monitor: &'a Monitor<'a>,
     started: Instant,
     done: AtomicUsize,
     pair_tests: AtomicU64,
@@ -205,6 +113,7 @@ impl<'a> Run<'a> {
         self.log().phase
     }
 
+    /// Reports progress, and returns an error if the call is cancelled.
     pub fn advance(&self, steps: usize) -> Result<()> {
         if let Some(callback) = &self.monitor.progress {
             self.done.fetch_add(steps, Relaxed);
@@ -221,20 +130,37 @@ impl<'a> Run<'a> {
         self.monitor.cancel.check()
     }
 
-    /// Adds to the pair counts, and returns their totals so far.
-    pub fn count_pairs(&self, tested: u64, unsure: u64) -> (u64, u64) {
-        let tested = self.pair_tests.fetch_add(tested, Relaxed) + tested;
-        (tested, self.unsure_pairs.fetch_add(unsure, Relaxed) + unsure)
+    /// Adds to [`Stats::pair_tests`] and [`Stats::unsure_pairs`].
+    pub fn count_pairs(&self, tested: u64, unsure: u64) {
+        self.pair_tests.fetch_add(tested, Relaxed);
+        self.unsure_pairs.fetch_add(unsure, Relaxed);
     }
 
     pub fn record(&self, change: impl FnOnce(&mut Stats)) {
         change(&mut self.log().stats);
     }
 
+    /// Adds the counts of a part that had a run of its own. The part that `leads` names the back end and
+    /// the method.
+    pub fn absorb(&self, part: &Run, leads: bool) {
+        self.count_pairs(part.pair_tests.load(Relaxed), part.unsure_pairs.load(Relaxed));
+        let part = std::mem::take(&mut part.log().stats);
+        if leads || part.multiply_adds > 0 || part.gpu_failure.is_some() {
+            self.record(|stats| {
+                stats.multiply_adds += part.multiply_adds;
+                stats.gpu_failure = stats.gpu_failure.take().or(part.gpu_failure);
+                if leads && !part.method.is_empty() {
+                    (stats.backend, stats.device, stats.method) = (part.backend, part.device, part.method);
+                    stats.device_work = part.device_work;
+                }
+            });
+        }
+    }
+
     pub fn finish(&self) -> Stats {
         let mut log = self.log();
         log.close_phase();
-        let (pair_tests, unsure_pairs) = self.count_pairs(0, 0);
+        let (pair_tests, unsure_pairs) = (self.pair_tests.load(Relaxed), self.unsure_pairs.load(Relaxed));
         Stats { pair_tests, unsure_pairs, elapsed: self.started.elapsed(), ..log.stats.clone() }
     }
 }

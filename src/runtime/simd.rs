@@ -49,17 +49,18 @@ impl InstructionSet {
     }
 }
 
-/// f32, which filters, or f64, which repeats the exact distance function step for step.
-pub(crate) trait Lane: SimdFloatElement + Pod + PartialOrd + Into<f64> + Send + Sync {
+/// The type of a kernel's coordinates: f32, which filters, or f64, which repeats the exact distance function step for step.
+pub(crate) trait Scalar: SimdFloatElement + Pod + PartialOrd + Into<f64> + Send + Sync {
     type Vector<S: Simd>: SimdFloat<S, Element = Self>;
     const IS_EXACT: bool;
     const LARGEST: Self;
     const INFINITE: Self;
 
     fn nearest(value: f64) -> Self;
+
     #[inline(always)]
     fn largest_of(values: &[Self; 32]) -> Self {
-        // By halves, so that it vectorises.
+        // Comparing half with half, again and again, lets the compiler use vectors.
         let mut values = *values;
         for half in [16, 8, 4, 2, 1] {
             for at in 0..half {
@@ -69,9 +70,10 @@ pub(crate) trait Lane: SimdFloatElement + Pod + PartialOrd + Into<f64> + Send + 
         values[0]
     }
 
-    /// Holds a number in a lane's bits. Only moves and selects leave it whole.
-    fn tag(number: u32) -> Self;
-    fn untag(self) -> u32;
+    /// Holds a position in a float's bits, so that one mask can select a distance and its position
+    /// together. Arithmetic would spoil it.
+    fn from_position(number: u32) -> Self;
+    fn to_position(self) -> u32;
 
     /// Rounds down.
     fn at_most(value: f64) -> Self;
@@ -79,7 +81,7 @@ pub(crate) trait Lane: SimdFloatElement + Pod + PartialOrd + Into<f64> + Send + 
     fn at_least(value: f64) -> Self;
 }
 
-impl Lane for f32 {
+impl Scalar for f32 {
     type Vector<S: Simd> = f32x16<S>;
     const IS_EXACT: bool = false;
     const LARGEST: Self = f32::MAX;
@@ -91,12 +93,12 @@ impl Lane for f32 {
     }
 
     #[inline(always)]
-    fn tag(number: u32) -> Self {
+    fn from_position(number: u32) -> Self {
         Self::from_bits(number)
     }
 
     #[inline(always)]
-    fn untag(self) -> u32 {
+    fn to_position(self) -> u32 {
         self.to_bits()
     }
 
@@ -110,7 +112,7 @@ impl Lane for f32 {
     }
 }
 
-impl Lane for f64 {
+impl Scalar for f64 {
     type Vector<S: Simd> = f64x8<S>;
     const IS_EXACT: bool = true;
     const LARGEST: Self = f64::MAX;
@@ -122,12 +124,12 @@ impl Lane for f64 {
     }
 
     #[inline(always)]
-    fn tag(number: u32) -> Self {
+    fn from_position(number: u32) -> Self {
         Self::from_bits(number.into())
     }
 
     #[inline(always)]
-    fn untag(self) -> u32 {
+    fn to_position(self) -> u32 {
         self.to_bits() as u32
     }
 

@@ -83,7 +83,7 @@ fn cuts_equal_direct_runs_on_many_points() {
 fn the_sweep_runs_from_noise_to_one_cluster() {
     let points = blobs(&mut Rng::with_seed(83), 2000, 2);
     let hierarchy = cpu().dataset(&points, Metric::Euclidean).unwrap().hierarchy(5).unwrap();
-    let range = hierarchy.eps_range(10);
+    let range = hierarchy.eps_range(cpu(), 10).unwrap();
     assert!(range.len() == 10 && range.is_sorted());
     let [first, last] = [range[0], range[9]].map(|eps| hierarchy.sweep_point(cpu(), eps).unwrap());
     assert!(first.noise_share > 0.9 && last.largest_share >= 0.99, "{first:?} {last:?}");

@@ -10,5 +10,6 @@ mod gpu;
 mod hierarchy;
 mod input;
 mod nearest;
+mod queries;
 mod support;
 mod tiles;

@@ -1,6 +1,7 @@
 //! The result of DBSCAN.
 
-use crate::runtime::Stats;
+use crate::runtime::memory::zeroed;
+use crate::runtime::{Error, Result, Stats};
 use crate::runtime::names::named;
 
 /// The label of a point in no cluster.
@@ -48,10 +49,26 @@ impl Clustering {
 
     /// The number of rows in each cluster.
     pub fn sizes(&self) -> Vec<usize> {
-        let mut sizes = vec![0; self.cluster_count];
+        self.add_sizes(vec![0; self.cluster_count])
+    }
+
+    pub(crate) fn try_sizes(&self) -> Result<Vec<usize>> {
+        Ok(self.add_sizes(zeroed(self.cluster_count)?))
+    }
+
+    fn add_sizes(&self, mut sizes: Vec<usize>) -> Vec<usize> {
         for label in self.labels.iter().filter_map(|&label| usize::try_from(label).ok()) {
             sizes[label] += 1;
         }
         sizes
+    }
+
+    /// The fields are public, so a caller can hand back one that does not fit the points.
+    pub(crate) fn check(&self, rows: usize) -> Result<()> {
+        let fits = self.labels.len() == rows
+            && self.kinds.len() == rows
+            && self.cluster_count <= rows
+            && self.labels.iter().all(|label| (NOISE..self.cluster_count as i64).contains(label));
+        if fits { Ok(()) } else { Err(Error::ForeignClustering) }
     }
 }

@@ -1,6 +1,6 @@
 //! The minimum cluster size.
 
-use crate::algo::dbscan::{Clustering, Kind, NOISE};
+use super::{Clustering, Kind, NOISE};
 
 impl Clustering {
     /// Turns every cluster of fewer than `min_size` rows into noise, and renumbers the rest in order.
@@ -16,13 +16,8 @@ impl Clustering {
     /// # Ok::<(), corescan::Error>(())
     /// ```
     pub fn drop_small_clusters(&mut self, min_size: usize) {
-        let mut kept = 0;
-        let number = |size: usize| {
-            kept += i64::from(size >= min_size);
-            if size >= min_size { kept - 1 } else { NOISE }
-        };
-        let numbers: Vec<i64> = self.sizes().into_iter().map(number).collect();
-        self.cluster_count = kept as usize;
+        let numbers = self.numbers_at_min_size(min_size);
+        self.cluster_count = numbers.iter().filter(|&&number| number != NOISE).count();
         for (label, kind) in self.labels.iter_mut().zip(&mut self.kinds) {
             if let Ok(cluster) = usize::try_from(*label) {
                 *label = numbers[cluster];
@@ -31,5 +26,15 @@ impl Clustering {
                 }
             }
         }
+    }
+
+    /// What [`Self::drop_small_clusters`] makes of each cluster: its new number, or [`NOISE`].
+    pub(crate) fn numbers_at_min_size(&self, min_size: usize) -> Vec<i64> {
+        let mut kept = 0;
+        let number = |size: usize| {
+            kept += i64::from(size >= min_size);
+            if size >= min_size { kept - 1 } else { NOISE }
+        };
+        self.sizes().into_iter().map(number).collect()
     }
 }

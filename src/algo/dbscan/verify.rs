@@ -1,14 +1,11 @@
 //! Checking a result against the definition, with nothing but the exact distance.
 
-use crate::geometry::density::Density;
-use crate::index::Layout;
+use super::{Clustering, Kind, NOISE, Params};
+use crate::algo::Input;
+use crate::algo::groups::{self, Groups};
 use crate::backend::reference::Reference;
-use crate::runtime::run::{Phase, Run};
-use crate::backend::{Job, Search};
-use crate::algo::dbscan::{Clustering, Kind, NOISE, Params};
-use crate::api::{Dataset};
-use crate::algo::groups::{Groups};
-use crate::runtime::{Result, parallel};
+use crate::runtime::memory::collected;
+use crate::runtime::{Phase, Result, parallel};
 
 /// A row on which a result breaks the definition.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,70 +17,45 @@ pub struct Mismatch {
     pub problem: String,
 }
 
-impl Dataset<'_> {
-    /// Compares a result with the reference's, in quadratic time, and returns the first difference.
-    /// Give `groups` for a result of [`Self::cluster_groups`].
-    pub fn verify(
-        &self,
-        params: Params,
-        groups: Option<&Groups>,
-        result: &Clustering,
-    ) -> Result<Option<Mismatch>> {
-        result.check(self.rows())?;
-        let right = match groups {
-            Some(groups) => self.cluster_groups_with(groups, |group| group.reference(params))?,
-            None => self.reference(params)?,
+pub(crate) fn all_rows(input: Input, params: Params, groups: Option<&Groups>, result: &Clustering) -> Result<Option<Mismatch>> {
+    result.check(input.rows())?;
+    let input = Input { processor: &Reference, ..input };
+    let right = match groups {
+        Some(groups) => groups::cluster(input, groups, params)?,
+        None => super::cluster(input, params)?,
+    };
+    let verdict = |of: &Clustering, row: usize| (of.kinds[row], of.labels[row]);
+    let wrong = (0..input.rows()).find(|&row| verdict(result, row) != verdict(&right, row));
+    Ok(wrong.map(|row| should_be(result, row, verdict(&right, row))).or_else(|| misnumbered(result)))
+}
+
+pub(crate) fn some_rows(
+    input: Input,
+    params: Params,
+    groups: Option<&Groups>,
+    result: &Clustering,
+    count: usize,
+) -> Result<Option<Mismatch>> {
+    result.check(input.rows())?;
+    groups.map_or(Ok(()), |groups| groups.check(input.rows()))?;
+    if let Some(mismatch) = misnumbered(result) {
+        return Ok(Some(mismatch));
+    }
+    let rescaled = input.space.rescaled_for(params.eps())?;
+    let (space, density) = (rescaled.as_ref().unwrap_or(input.space), input.density(params.min_samples()));
+    let sample = sample(&result.kinds, count);
+    input.run.begin(Phase::Count, sample.len())?;
+    let found = parallel::try_map(sample, |row| {
+        input.run.advance(1)?;
+        let is_near = |other: &usize| space.distance(row, *other) <= params.eps();
+        let near = match groups {
+            Some(groups) => collected(groups.rows(groups.group_of(row)).iter().copied().filter(is_near))?,
+            None => collected((0..input.rows()).filter(is_near))?,
         };
-        let verdict = |of: &Clustering, row: usize| (of.kinds[row], of.labels[row]);
-        let wrong = (0..self.rows()).find(|&row| verdict(result, row) != verdict(&right, row));
-        Ok(wrong.map(|row| should_be(result, row, verdict(&right, row))).or_else(|| misnumbered(result)))
-    }
-
-    /// Checks the numbering of the clusters, and `count` rows against all rows: their kinds, their labels
-    /// and their neighbours' labels. The rows are spread over the input and over the three kinds.
-    ///
-    /// A sample cannot detect clusters that were wrongly merged.
-    pub fn verify_sample(
-        &self,
-        params: Params,
-        groups: Option<&Groups>,
-        result: &Clustering,
-        count: usize,
-    ) -> Result<Option<Mismatch>> {
-        result.check(self.rows())?;
-        groups.map_or(Ok(()), |groups| groups.check(self.rows()))?;
-        if let Some(mismatch) = misnumbered(result) {
-            return Ok(Some(mismatch));
-        }
-        let rescaled = self.space.rescaled_for(params.eps())?;
-        let space = rescaled.as_ref().unwrap_or(&self.space);
-        let (run, sample) = (Run::new(&self.monitor), sample(&result.kinds, count));
-        run.begin(Phase::Count, sample.len())?;
-        let check = |row: usize| {
-            run.advance(1)?;
-            let is_near = |other: &usize| space.distance(row, *other) <= params.eps();
-            let near: Vec<usize> = match groups {
-                Some(groups) => groups.rows(groups.group_of(row)).iter().copied().filter(is_near).collect(),
-                None => (0..self.rows()).filter(is_near).collect(),
-            };
-            let weight: f64 = near.iter().map(|&other| self.density(params).weight(other as u32)).sum();
-            Ok(check_row(result, row, &near, weight >= params.min_samples() as f64))
-        };
-        let found: Vec<Option<Mismatch>> =
-            self.engine.install(self.rows(), || parallel::map(sample, check).into_iter().collect())?;
-        Ok(found.into_iter().flatten().next())
-    }
-
-    fn density(&self, params: Params) -> Density<'_> {
-        Density { min_samples: params.min_samples(), weights: self.weights.as_ref() }
-    }
-
-    fn reference(&self, params: Params) -> Result<Clustering> {
-        let rescaled = self.space.rescaled_for(params.eps())?;
-        let space = rescaled.as_ref().unwrap_or(&self.space);
-        let job = Job { space, layout: &Layout::default(), run: &Run::new(&self.monitor) };
-        Reference.cluster(job, params.eps(), self.density(params))
-    }
+        let weight: f64 = near.iter().map(|&other| density.weight(other as u32)).sum();
+        Ok(check_row(result, row, &near, weight >= params.min_samples() as f64))
+    })?;
+    Ok(found.into_iter().flatten().next())
 }
 
 fn should_be(result: &Clustering, row: usize, (kind, label): (Kind, i64)) -> Mismatch {

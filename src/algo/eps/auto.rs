@@ -2,10 +2,13 @@
 //!
 //! Sums are kept in integers, so that the order of tied edges, and with it row order, cannot matter.
 
-use super::Hierarchy;
-use super::condensed::{Branch, Condensed, NONE};
-use crate::runtime::Result;
-use crate::runtime::parallel::{self, STRIDE, ranges};
+use crate::algo::hierarchy::condensed::{Branch, Condensed, NONE};
+use crate::algo::hierarchy::tree::{Edge, NeighborLists, SpanningTree, sort_edges};
+use crate::runtime::memory::{collected, filled, make_room, push, zeroed};
+use crate::runtime::parallel::{self, TASK_SIZE};
+use crate::runtime::{Cancel, Result};
+
+// The constants in this file were tuned on generated sets, for the adjusted Rand index that docs/eps.md reports.
 
 /// A cluster outlives the others that it meets if it has over this many times the rows of each.
 const DOMINANCE: u64 = 6;
@@ -18,7 +21,7 @@ const MOST_DIMENSIONS: f64 = 64.0;
 /// The integer that stands for 1.
 const UNIT: f64 = (1 << 20) as f64;
 
-pub(crate) enum Choice {
+pub(super) enum Choice {
     /// Clear clusters stand at this eps.
     Split(f64),
     /// No split stands out from chance. This eps keeps the bulk of the rows together.
@@ -48,19 +51,59 @@ struct Arrival {
     rows: u32,
 }
 
-impl Hierarchy {
-    /// The hierarchy has a min_samples of at least 3, or too few rows for that.
-    pub(crate) fn choose_eps(&self) -> Result<Choice> {
-        let positive = &self.edges[self.edges.partition_point(|edge| edge.0 == 0)..];
+/// What the rule reads: a spanning tree, or several side by side.
+#[derive(Default)]
+pub(crate) struct EpsTree {
+    pub spanning: SpanningTree,
+    /// By position, the distance to the nearest other point.
+    nearest: Vec<f64>,
+}
+
+impl EpsTree {
+    /// The tree has a min_samples of at least 3, or too few rows for that.
+    pub fn new(mut spanning: SpanningTree, neighbors: &NeighborLists) -> Result<Self> {
+        // Edges at infinity get twice the greatest other weight, so that every cluster's life ends.
+        let heaviest = spanning.positive_edges().last().map_or(0.0, |edge| edge.weight);
+        let most = (2.0 * heaviest).clamp(f64::MIN_POSITIVE, f64::MAX);
+        spanning.edges.iter_mut().rev().take_while(|edge| edge.weight > most).for_each(|edge| edge.weight = most);
+        let listed = neighbors.distances.len() / spanning.rows().max(1);
+        Ok(Self { nearest: collected(neighbors.distances.iter().copied().step_by(listed.max(1)))?, spanning })
+    }
+
+    /// Adds a tree whose points never meet these. The result has no row order, and its edges are not sorted.
+    pub fn append(&mut self, other: Self) -> Result<()> {
+        let (Self { spanning, nearest }, added) = (self, other.spanning);
+        let (shift, rows) = (spanning.rows() as u32, added.rows());
+        spanning.min_samples = spanning.min_samples.max(added.min_samples);
+        make_room(&mut spanning.edges, rows)?;
+        spanning.edges.extend(added.edges.iter().map(|edge| Edge { ends: edge.ends.map(|end| end + shift), ..*edge }));
+        make_room(&mut spanning.order, rows).map(|()| spanning.order.extend(added.order))?;
+        make_room(&mut spanning.core_distances, rows).map(|()| spanning.core_distances.extend(added.core_distances))?;
+        make_room(nearest, rows).map(|()| nearest.extend(other.nearest))
+    }
+
+    pub fn side_by_side(trees: Vec<Self>) -> Result<Self> {
+        let mut all = Self::default();
+        trees.into_iter().try_for_each(|tree| all.append(tree))?;
+        sort_edges(&mut all.spanning.edges);
+        Ok(all)
+    }
+
+    fn rows(&self) -> usize {
+        self.spanning.rows()
+    }
+
+    pub(super) fn choose_eps(&self, cancel: &Cancel) -> Result<Choice> {
+        let positive = self.spanning.positive_edges();
         // Copies, and the odd near copy, say nothing about scales below the data's resolution.
-        let Some(floor) = positive.get(positive.len() / 100).map(|edge| f64::from_bits(edge.0)) else {
+        let Some(floor) = positive.get(positive.len() / 100).map(|edge| edge.weight) else {
             return Ok(Choice::Heaps);
         };
-        let tree = self.condense(self.min_samples.max(3), &self.cancel)?;
-        let bulk = self.bulk_eps();
-        let lives = Lives::new(&tree, floor, Chance::new(self));
-        self.cancel.check()?;
-        Ok(match lives.best_range() {
+        let tree = self.spanning.condense(self.spanning.min_samples.max(3), cancel)?;
+        let bulk = self.bulk_eps()?;
+        let lives = Lives::new(&tree, floor, Chance::new(self))?;
+        cancel.check()?;
+        Ok(match lives.best_range()? {
             Some((low, high)) => {
                 let eps = low * (high / low).min(f64::MAX).cbrt();
                 // A cluster that dominates all others never ends, so it earns nothing and must be seen to here.
@@ -82,29 +125,28 @@ impl Hierarchy {
 
     /// An eps at which all but the sparsest rows are core, judged from the denser half so that noise
     /// has no say. There is none if most rows are in heaps of copies.
-    fn bulk_eps(&self) -> Option<f64> {
-        let mut positive: Vec<u64> =
-            self.core_distances.iter().map(|core| core.to_bits()).filter(|&bits| bits > 0).collect();
+    fn bulk_eps(&self) -> Result<Option<f64>> {
+        let mut positive = collected(self.spanning.core_distances.iter().map(|core| core.to_bits()))?;
+        positive.retain(|&bits| bits > 0);
         let middle = positive.len() / 2;
-        (2 * positive.len() > self.rows()).then(|| {
+        Ok((2 * positive.len() > self.rows()).then(|| {
             let (_, &mut median, _) = positive.select_nth_unstable(middle);
             let (_, &mut quartile, _) = positive[..=middle].select_nth_unstable(middle / 2);
             let (median, quartile) = (f64::from_bits(median), f64::from_bits(quartile));
             median * (median / quartile).powi(4)
-        })
+        }))
     }
 
     /// The points' local dimension, from how much further the k-th neighbour is than the first.
     fn dimension(&self) -> f64 {
-        let listed = self.neighbor_distances.len() / self.rows();
-        let parts = parallel::map(ranges(self.rows(), STRIDE), |positions| {
-            let lists = positions.map(|at| &self.neighbor_distances[at * listed..][..listed]);
-            let growths = lists.filter(|list| list[0] > 0.0).map(|list| level(list[listed - 1], list[0]));
+        let tasks = self.nearest.chunks(TASK_SIZE).zip(self.spanning.core_distances.chunks(TASK_SIZE));
+        let parts = parallel::map(tasks, |(nearest, cores)| {
+            let growths = nearest.iter().zip(cores).filter(|pair| *pair.0 > 0.0).map(|(&first, &kth)| level(kth, first));
             growths.fold((0u64, 0u64), |(count, sum), growth| (count + 1, sum + growth))
         });
         let (count, sum) = parts.into_iter().fold((0, 0), |all, part| (all.0 + part.0, all.1 + part.1));
         // In one dimension the mean is this harmonic number, and in d dimensions a d-th of it.
-        let in_one: f64 = (1..self.min_samples - 1).map(|rank| 1.0 / rank as f64).sum();
+        let in_one: f64 = (1..self.spanning.min_samples - 1).map(|rank| 1.0 / rank as f64).sum();
         // A lattice has no growth to measure.
         if sum == 0 { 1.0 } else { (in_one * count as f64 * UNIT / sum as f64).clamp(1.0, MOST_DIMENSIONS) }
     }
@@ -124,10 +166,10 @@ struct Chance {
 }
 
 impl Chance {
-    fn new(hierarchy: &Hierarchy) -> Self {
-        let k = hierarchy.min_samples as f64 - 1.0;
-        let at_k_rows = (hierarchy.rows() as f64).ln().sqrt() * (3.0 / k + 0.3 / k.sqrt());
-        Self { dimension: hierarchy.dimension(), k, at_k_rows }
+    fn new(tree: &EpsTree) -> Self {
+        let k = tree.spanning.min_samples as f64 - 1.0;
+        let at_k_rows = (tree.rows() as f64).ln().sqrt() * (3.0 / k + 0.3 / k.sqrt());
+        Self { dimension: tree.dimension(), k, at_k_rows }
     }
 
     fn longest_life(&self, rows: u32) -> f64 {
@@ -150,9 +192,9 @@ struct Lives<'a> {
 }
 
 impl<'a> Lives<'a> {
-    fn new(tree: &'a Condensed, floor: f64, chance: Chance) -> Self {
+    fn new(tree: &'a Condensed, floor: f64, chance: Chance) -> Result<Self> {
         let branches = &tree.branches;
-        let mut two_largest = vec![[0; 2]; branches.len()];
+        let mut two_largest = zeroed::<[u32; 2]>(branches.len())?;
         for branch in branches {
             if let Some([first, second]) = two_largest.get_mut(branch.parent as usize) {
                 (*first, *second) = (branch.size.max(*first), branch.size.min(*first).max(*second));
@@ -163,8 +205,8 @@ impl<'a> Lives<'a> {
             cluster,
             rows: branch.inherited,
         };
-        let mut starts: Vec<Arrival> = (0..).zip(branches).map(start).collect();
-        let mut clusters = vec![Cluster::default(); branches.len()];
+        let mut starts: Vec<Arrival> = collected((0..branches.len() as u32).zip(branches).map(start))?;
+        let mut clusters = filled(Cluster::default(), branches.len())?;
         for (at, branch) in branches.iter().enumerate().rev().filter(|(_, branch)| branch.parent != NONE) {
             let (parent, size) = (branch.parent as usize, branch.size);
             let rival = two_largest[parent][1];
@@ -175,17 +217,18 @@ impl<'a> Lives<'a> {
                 clusters[at] = Cluster { end: starts[parent].level, size, stake: size.min(rival), mass: 0 };
             }
         }
-        let levels = parallel::map(tree.steps.chunks(STRIDE), |steps| {
-            steps.iter().map(|step| level(step.weight, floor)).collect::<Vec<u64>>()
+        let mut levels: Vec<u64> = zeroed(tree.steps.len())?;
+        parallel::for_each(tree.steps.chunks(TASK_SIZE).zip(levels.chunks_mut(TASK_SIZE)), |(steps, levels)| {
+            levels.iter_mut().zip(steps).for_each(|(out, step)| *out = level(step.weight, floor));
         });
-        let mut lives = Self { tree, floor, chance, clusters: Vec::new(), starts, levels: levels.concat() };
+        let mut lives = Self { tree, floor, chance, clusters: Vec::new(), starts, levels };
         let steps = (0..tree.steps.len()).map(|at| lives.step(at));
         for arrival in steps.chain(lives.starts.iter().copied()) {
             let cluster = &mut clusters[arrival.cluster as usize];
             cluster.mass += cluster.mass_of(&arrival);
         }
         lives.clusters = clusters;
-        lives
+        Ok(lives)
     }
 
     fn step(&self, at: usize) -> Arrival {
@@ -219,9 +262,11 @@ impl<'a> Lives<'a> {
     }
 
     /// The run of eps around the best in which the score is as good, if any cluster is clear.
-    fn best_range(&self) -> Option<(f64, f64)> {
-        self.clear().next()?;
-        let scores = self.scores();
+    fn best_range(&self) -> Result<Option<(f64, f64)>> {
+        Ok(if self.clear().next().is_some() { self.range_around_best(&self.scores()?) } else { None })
+    }
+
+    fn range_around_best(&self, scores: &[(f64, i64)]) -> Option<(f64, f64)> {
         let best = (0..scores.len()).rev().max_by_key(|&at| scores[at].1)?;
         let is_worse = |(_, score): &(f64, i64)| (*score as f64) < scores[best].1 as f64 * (1.0 - TOLERANCE);
         let first = scores[..best].iter().rposition(is_worse).map_or(0, |at| at + 1);
@@ -230,11 +275,11 @@ impl<'a> Lives<'a> {
     }
 
     /// Each eps at which the score changes, in rising order, with the score from there on.
-    fn scores(&self) -> Vec<(f64, i64)> {
+    fn scores(&self) -> Result<Vec<(f64, i64)>> {
         let (branches, steps) = (&self.tree.branches, &self.tree.steps);
-        let worths: Vec<f64> = self.clusters.iter().map(|cluster| self.worth(cluster)).collect();
+        let worths: Vec<f64> = collected(self.clusters.iter().map(|cluster| self.worth(cluster)))?;
         // By branch, what the clusters that end at its start have earned.
-        let mut ending = vec![0i64; branches.len()];
+        let mut ending = zeroed::<i64>(branches.len())?;
         let (mut scores, mut score) = (Vec::<(f64, i64)>::new(), 0);
         let (mut step, mut branch) = (0, 0);
         while step < steps.len() || branch < branches.len() {
@@ -258,11 +303,11 @@ impl<'a> Lives<'a> {
             }
             match scores.last_mut() {
                 Some(last) if last.0 == eps => last.1 = score,
-                _ if score != before => scores.push((eps, score)),
+                _ if score != before => push(&mut scores, (eps, score))?,
                 _ => {}
             }
         }
-        scores
+        Ok(scores)
     }
 
     /// The eps at which the last clusters of like size meet.

@@ -1,16 +1,23 @@
 //! Choosing eps: from k-dist by the EpsFinder method, or from the hierarchy.
 
-use crate::algo::hierarchy::{Choice, Hierarchy};
+mod auto;
+mod search;
+
+pub(crate) use auto::EpsTree;
+pub(crate) use search::{find_eps, find_eps_in_groups};
+
+use self::auto::Choice;
+use super::neighbors::KDistances;
+use super::neighbors::nearest::check_k;
+use crate::geometry::powers::{exponent, power_of_two};
 use crate::runtime::names::named;
-use crate::geometry::space::{exponent, power_of_two};
-use crate::runtime::{Error, Result};
-use crate::algo::neighbors::{KDistances};
+use crate::runtime::{Cancel, Error, Result};
 
 /// How eps follows from the k-dist values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[non_exhaustive]
 pub enum EpsRule {
-    /// Our best rule, free to improve between releases. It takes the cut of the [`Hierarchy`] whose
+    /// Our best rule, free to improve between releases. It takes the cut of the [`crate::Hierarchy`] whose
     /// clusters are largest and live longest, and ignores units, row order and a few far outliers.
     #[default]
     Auto,
@@ -65,26 +72,27 @@ impl EpsFinder {
         self.k
     }
 
-    /// The min_samples of the hierarchy that the rule reads, if it reads one. Two neighbours are the
+    /// The min_samples of the tree that the rule reads, if it reads one. Two neighbours are the
     /// fewest that show the points' dimension.
-    pub(crate) fn hierarchy_min_samples(&self, rows: usize) -> Option<usize> {
+    pub(crate) fn tree_min_samples(&self, rows: usize) -> Option<usize> {
         (self.rule == EpsRule::Auto).then_some((self.k.max(2) + 1).min(rows))
     }
 
-    /// `hierarchy` builds one for a min_samples. `smallest_gap` gives the smallest positive distance
+    /// `tree` builds one for a min_samples. `smallest_gap` gives the smallest positive distance
     /// between two rows, if there is one.
     pub(crate) fn choose(
         &self,
         distances: KDistances,
-        hierarchy: impl FnOnce(usize) -> Result<Hierarchy>,
+        tree: impl FnOnce(usize) -> Result<EpsTree>,
         smallest_gap: impl FnOnce() -> Result<Option<f64>>,
+        cancel: &Cancel,
     ) -> Result<FoundEps> {
         let rule = self.rule;
         let values = if rule == EpsRule::Baseline { &distances.k_dist } else { &distances.k_dist_prime };
         let (mean, sd) = mean_and_sd(values);
         let spread = if rule == EpsRule::Chebyshev { sd / (1.0 - self.coverage).sqrt() } else { 3.0 * sd };
-        let choice = self.hierarchy_min_samples(values.len()).map(hierarchy).transpose()?;
-        let found = match choice.map(|hierarchy| hierarchy.choose_eps()).transpose()? {
+        let tree = self.tree_min_samples(values.len()).map(tree).transpose()?;
+        let found = match tree.map(|tree| tree.choose_eps(cancel)).transpose()? {
             None => (mean + spread, EpsSource::Rule),
             Some(Choice::Split(eps)) => (eps, EpsSource::Rule),
             Some(Choice::Together(eps)) => (eps, EpsSource::NoClearStructure),
@@ -100,10 +108,6 @@ impl EpsFinder {
         };
         Ok(FoundEps { eps, rule, mean, sd, source, distances })
     }
-}
-
-pub(crate) fn check_k(k: usize) -> Result<()> {
-    if (1..=crate::runtime::MAX_K).contains(&k) { Ok(()) } else { Err(Error::InvalidK(k)) }
 }
 
 /// Where a found eps came from.

@@ -3,12 +3,13 @@
 //!
 //! **Ties.** All edges of one weight join at once, so the tree depends on no order of rows or edges.
 
-use super::Hierarchy;
+use super::tree::SpanningTree;
+use crate::runtime::memory::{collected, filled, make_room, prefetch};
 use crate::runtime::{Cancel, Result};
 
-pub(super) const NONE: u32 = u32::MAX;
+pub(crate) const NONE: u32 = u32::MAX;
 
-pub(super) struct Branch {
+pub(crate) struct Branch {
     /// Always later in the list. [`NONE`] for the root.
     pub parent: u32,
     /// The eps at which it reaches the least size, or at which its children meet.
@@ -22,13 +23,13 @@ pub(super) struct Branch {
 }
 
 /// Some rows that were in no branch join one.
-pub(super) struct Step {
+pub(crate) struct Step {
     pub weight: f64,
     pub branch: u32,
     pub rows: u32,
 }
 
-pub(super) struct Condensed {
+pub(crate) struct Condensed {
     /// In the order of their starts. The last is the root.
     pub branches: Vec<Branch>,
     /// In the order of their weights.
@@ -37,13 +38,13 @@ pub(super) struct Condensed {
     pub step_of: Vec<u32>,
 }
 
-/// A point, and while it is a root, its component.
+/// A point. While it is the root of its component, its fields describe that component.
 #[derive(Clone, Copy)]
 struct Member {
     parent: u32,
     size: u32,
     branch: u32,
-    /// The next point around the ring of those in its component, while that is no branch.
+    /// Until a component is a branch, its points are linked in a ring. This is the next of them.
     next: u32,
 }
 
@@ -59,26 +60,27 @@ fn find(members: &mut [Member], mut at: u32) -> u32 {
     }
 }
 
-impl Hierarchy {
+impl SpanningTree {
     /// `least_size` is at least 2.
-    pub(super) fn condense(&self, least_size: usize, cancel: &Cancel) -> Result<Condensed> {
+    pub(crate) fn condense(&self, least_size: usize, cancel: &Cancel) -> Result<Condensed> {
         let single = |at| Member { parent: at, size: 1, branch: NONE, next: at };
-        let mut members: Vec<Member> = (0..self.rows() as u32).map(single).collect();
+        let mut members: Vec<Member> = collected((0..self.rows() as u32).map(single))?;
         let mut tree =
-            Condensed { branches: Vec::new(), steps: Vec::new(), step_of: vec![NONE; self.rows()] };
+            Condensed { branches: Vec::new(), steps: Vec::new(), step_of: filled(NONE, self.rows())? };
         // The components that a tie joins, each under the root that it ends up with.
         let mut parts: Vec<(u32, u32)> = Vec::new();
         let mut seen = 0;
-        for tie in self.edges.chunk_by(|a, b| a.0 == b.0) {
+        for tie in self.edges.chunk_by(|a, b| a.weight == b.weight) {
             // Edges come in no order of place, so their points are fetched well ahead.
-            for &(_, a, b) in self.edges.iter().skip(seen + 16).take(tie.len()) {
-                [a, b].into_iter().for_each(|end| crate::runtime::memory::prefetch(&members[end as usize]));
+            for edge in self.edges.iter().skip(seen + 16).take(tie.len()) {
+                edge.ends.into_iter().for_each(|end| prefetch(&members[end as usize]));
             }
             seen += tie.len();
             cancel.check()?;
             parts.clear();
-            for &(_, a, b) in tie {
-                let (a, b) = (find(&mut members, a), find(&mut members, b));
+            make_room(&mut parts, tie.len())?;
+            for edge in tie {
+                let [a, b] = edge.ends.map(|end| find(&mut members, end));
                 let (kept, gone) =
                     if members[a as usize].size >= members[b as usize].size { (a, b) } else { (b, a) };
                 members[gone as usize].parent = kept;
@@ -89,8 +91,10 @@ impl Hierarchy {
                 parts.sort_unstable();
             }
             for joined in parts.chunk_by(|a, b| a.0 == b.0) {
+                make_room(&mut tree.branches, 1)?;
+                make_room(&mut tree.steps, 1)?;
                 let roots = joined.iter().map(|part| part.1).chain([joined[0].0]);
-                tree.join(&mut members, joined[0].0, roots, f64::from_bits(tie[0].0), least_size);
+                tree.join(&mut members, joined[0].0, roots, tie[0].weight, least_size);
             }
         }
         Ok(tree)

@@ -1,20 +1,18 @@
-//! DBSCAN on neighbour lists that the caller supplies: a distance matrix, or a metric of their own.
-
-mod nearest;
-mod spanning;
+//! DBSCAN and prediction on neighbour lists that the caller supplies.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-pub use nearest::NearestLists;
-pub use spanning::HierarchyLists;
-
+use crate::algo::dbscan::{Clustering, NOISE, Params, driver};
+use crate::algo::predict::cluster_numbers;
+use crate::backend::core_graph::{Clusters, CoreGraph};
 use crate::geometry::density::{Density, Tally, Weights};
-use crate::algo::dbscan::driver::{self, Clusters, Geometry};
+use crate::index::row_order;
+use crate::runtime::budget::afford;
 use crate::runtime::forest::Forest;
-use crate::runtime::memory::zeroed;
-use crate::runtime::run::{Monitor, Phase, Run};
-use crate::runtime::{Backend, Cancel, Error, MAX_ROWS, Progress, Result, bits};
-use crate::algo::dbscan::{Clustering, Params};
+use crate::runtime::memory::{collected, filled, make_room, push, zeroed};
+use crate::runtime::run::{Monitor, Run};
+use crate::runtime::{Backend, Cancel, Error, MAX_ROWS, Phase, Progress, Result, bits};
 
 /// On average, this many neighbours a row are kept for the border rule, to save reading them again.
 const KEPT_A_ROW: usize = 8;
@@ -79,7 +77,7 @@ impl<'a> Graph<'a> {
         if rows > MAX_ROWS {
             return Err(Error::TooManyRows(rows));
         }
-        crate::runtime::budget::afford(rows, 32 + 8 * KEPT_A_ROW)?;
+        afford(rows, 16)?;
         Ok(Self { rows, source: Box::new(source), weights: None, monitor: Monitor::default() })
     }
 
@@ -90,7 +88,7 @@ impl<'a> Graph<'a> {
 
     /// Reports progress after each list, on the calling thread.
     pub fn with_progress(mut self, callback: impl Fn(Progress) + Send + Sync + 'a) -> Self {
-        self.monitor.progress = Some(Box::new(callback));
+        self.monitor.progress = Some(Arc::new(callback));
         self
     }
 
@@ -106,13 +104,13 @@ impl<'a> Graph<'a> {
         // Without weights the driver looks for no borders below 3, which is right only if every
         // row lists itself.
         let ones = match self.weights {
-            None if min_samples < 3 => Some(Weights::new(vec![1.0; self.rows].into(), self.rows)?),
+            None if min_samples < 3 => Some(Weights::new(filled(1.0, self.rows)?.into(), self.rows)?),
             _ => None,
         };
         let density = Density { min_samples, weights: self.weights.as_ref().or(ones.as_ref()) };
         let run = Run::new(&self.monitor);
         run.record(|stats| (stats.backend, stats.method) = (Backend::Cpu, "neighbour lists"));
-        let mut lists = Lists::new(&mut *self.source, &run, self.rows, 0);
+        let mut lists = Lists::new(&mut *self.source, &run, self.rows)?;
         let found = driver::cluster(&mut lists, density, &run)?;
         let clustering = Clustering { stats: run.finish(), ..found };
         Ok(GraphClustering { clustering, is_symmetric: lists.is_symmetric })
@@ -121,14 +119,14 @@ impl<'a> Graph<'a> {
     /// Gives each row the lowest-numbered cluster among the core points that it lists, or
     /// [`crate::NOISE`]. Here the lists hold indices into `labels`, the clusters of those points.
     pub fn predict(&mut self, labels: &[i64]) -> Result<Vec<i64>> {
-        let known = driver::cluster_numbers(labels)?;
-        if known.len() + self.rows > MAX_ROWS {
-            return Err(Error::TooManyRows(known.len() + self.rows));
-        }
-        let run = Run::new(&self.monitor);
-        let mut lists = Lists::new(&mut *self.source, &run, self.rows, known.len());
-        (lists.reader.targets, lists.undecided) = (known.len(), (0..self.rows as u32).collect());
-        driver::predict(&mut lists, &known)
+        let (clusters, run) = (cluster_numbers(labels, labels.len())?, Run::new(&self.monitor));
+        let mut reader = Reader { source: &mut *self.source, run: &run, targets: labels.len() };
+        let mut lowest = filled(NOISE, self.rows)?;
+        reader.read(Phase::Border, &row_order(self.rows)?, |row, list| {
+            lowest[row as usize] = list.iter().map(|&core| clusters[core as usize].into()).min().unwrap_or(NOISE);
+            Ok(())
+        })?;
+        Ok(lowest)
     }
 }
 
@@ -146,7 +144,7 @@ impl Reader<'_> {
         &mut self,
         phase: Phase,
         rows: &[u32],
-        mut visit: impl FnMut(u32, &mut [u32]) + Send,
+        mut visit: impl FnMut(u32, &mut [u32]) -> Result<()> + Send,
     ) -> Result<()> {
         self.run.begin(phase, rows.len())?;
         if rows.is_empty() {
@@ -158,14 +156,15 @@ impl Reader<'_> {
         let mut take = |list: &[u32]| {
             let &row = waiting.next().ok_or(Error::ListCount(rows.len()))?;
             distinct.clear();
+            make_room(&mut distinct, list.len())?;
             for &neighbor in list {
-                let unknown = || Error::UnknownNeighbor { row, neighbor, rows: self.targets };
+                let unknown = || Error::UnknownNeighbor { row, neighbour: neighbor, rows: self.targets };
                 let mark = listed_by.get_mut(neighbor as usize).ok_or_else(unknown)?;
                 if std::mem::replace(mark, row + 1) != row + 1 {
                     distinct.push(neighbor);
                 }
             }
-            visit(row, &mut distinct);
+            visit(row, &mut distinct)?;
             self.run.advance(1)
         };
         // A failure is kept, so that a source which drops it cannot cause a wrong result.
@@ -182,8 +181,6 @@ impl Reader<'_> {
 struct Lists<'a> {
     reader: Reader<'a>,
     order: Vec<u32>,
-    /// The position of the source's row 0. In prediction the known core points come before it.
-    first: usize,
     /// Rows that are not core, each with one of its neighbours.
     kept: Vec<(u32, u32)>,
     /// The other rows of the source that may be border points.
@@ -192,13 +189,13 @@ struct Lists<'a> {
 }
 
 impl<'a> Lists<'a> {
-    fn new(source: &'a mut dyn NeighborSource, run: &'a Run<'a>, rows: usize, first: usize) -> Self {
-        let (reader, order) = (Reader { source, run, targets: rows }, (0..(first + rows) as u32).collect());
-        Self { reader, order, first, kept: Vec::new(), undecided: Vec::new(), is_symmetric: true }
+    fn new(source: &'a mut dyn NeighborSource, run: &'a Run<'a>, rows: usize) -> Result<Self> {
+        let (reader, order) = (Reader { source, run, targets: rows }, row_order(rows)?);
+        Ok(Self { reader, order, kept: Vec::new(), undecided: Vec::new(), is_symmetric: true })
     }
 }
 
-impl Geometry for Lists<'_> {
+impl CoreGraph for Lists<'_> {
     fn order(&self) -> &[u32] {
         &self.order
     }
@@ -214,21 +211,25 @@ impl Geometry for Lists<'_> {
             imbalance = list.iter().fold(imbalance, |sum, &other| sum.wrapping_add(signed_hash(row, other)));
             let tally =
                 list.iter().fold(Tally::default(), |sum, &other| sum + Tally::of(density.weight(other)));
-            if density.verdict(tally).unwrap_or_else(|| density.settle(list)) {
+            if density.verdict(tally).unwrap_or_else(|| density.exact_verdict(list)) {
                 link(&cores, row, list);
                 cores[row as usize / 32] |= 1 << (row % 32);
             } else if self.kept.len() + list.len() <= KEPT_A_ROW * self.order.len() {
+                make_room(&mut self.kept, list.len())?;
                 self.kept.extend(list.iter().filter(|&&other| other != row).map(|&other| (row, other)));
             } else {
-                self.undecided.push(row);
+                push(&mut self.undecided, row)?;
             }
+            Ok(())
         })?;
         // Each pair was linked from its later row. That misses those that only the earlier one lists.
         self.is_symmetric = imbalance == 0;
         if !self.is_symmetric {
-            let mut rows = self.order.clone();
-            rows.retain(|&row| bits::contains(&cores, row as usize));
-            self.reader.read(Phase::Link, &rows, |row, list| link(&cores, row, list))?;
+            let rows = collected(self.order.iter().copied().filter(|&row| bits::contains(&cores, row as usize)))?;
+            self.reader.read(Phase::Link, &rows, |row, list| {
+                link(&cores, row, list);
+                Ok(())
+            })?;
         }
         Ok(cores)
     }
@@ -236,12 +237,14 @@ impl Geometry for Lists<'_> {
     fn reach_borders(&mut self, cores: &[u32], clusters: &Clusters) -> Result<()> {
         let offer = |row: u32, other: u32| {
             if bits::contains(cores, other as usize) {
-                clusters.offer(self.first + row as usize, clusters.get(other as usize));
+                clusters.offer(row as usize, clusters.get(other as usize));
             }
         };
         self.kept.iter().for_each(|&(row, other)| offer(row, other));
-        self.reader
-            .read(Phase::Border, &self.undecided, |row, list| list.iter().for_each(|&to| offer(row, to)))
+        self.reader.read(Phase::Border, &self.undecided, |row, list| {
+            list.iter().for_each(|&other| offer(row, other));
+            Ok(())
+        })
     }
 }
 

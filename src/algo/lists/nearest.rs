@@ -1,10 +1,12 @@
 //! k-dist and automatic eps from distances that the caller supplies.
 
+use crate::algo::eps::{EpsFinder, EpsTree, FoundEps};
+use crate::algo::hierarchy::Hierarchy;
+use crate::algo::neighbors::KDistances;
+use crate::algo::neighbors::nearest::check_k_others;
 use crate::backend::neighborhoods::{Neighbor, Neighborhoods};
-use crate::algo::eps::{EpsFinder, FoundEps};
-use crate::runtime::{Error, MAX_ROWS, Result, Stats};
-use crate::algo::hierarchy::{Hierarchy};
-use crate::algo::neighbors::{KDistances};
+use crate::runtime::memory::push;
+use crate::runtime::{Backend, Cancel, Error, MAX_ROWS, Result, Stats};
 
 /// Turns each row's nearest rows into k-dist or an eps, for use with a [`crate::Graph`].
 ///
@@ -32,9 +34,7 @@ impl NearestLists {
         if rows > MAX_ROWS {
             return Err(Error::TooManyRows(rows));
         }
-        if finder.k() >= rows {
-            return Err(Error::TooFewRows { k: finder.k(), rows });
-        }
+        check_k_others(finder.k(), rows)?;
         let found = Neighborhoods::for_k_distances(rows, finder.k())?;
         Ok(Self { finder, found, rows, pushed: 0, others: Vec::new() })
     }
@@ -49,14 +49,15 @@ impl NearestLists {
         self.others.clear();
         for (neighbor, distance) in list.into_iter().filter(|&(neighbor, _)| neighbor != row) {
             if distance.is_infinite() {
-                return Err(Error::InvalidDistance { row, neighbor, distance });
+                return Err(Error::InvalidDistance { row, neighbour: neighbor, distance });
             }
-            self.others.push(checked(row, neighbor, distance, self.rows)?);
+            push(&mut self.others, checked(row, neighbor, distance, self.rows)?)?;
         }
-        self.others.sort_unstable_by_key(|other| other.distance.to_bits());
-        let kth = self.others.get(k - 1).ok_or(Error::ShortList { row, k, found: self.others.len() })?;
-        let covered = self.others.partition_point(|other| other.distance <= kth.distance);
-        self.found.record(self.pushed, &self.others[..covered]);
+        if self.others.len() < k {
+            return Err(Error::ShortList { row, k, found: self.others.len() });
+        }
+        Neighbor::sort(&mut self.others);
+        self.found.record(row, &self.others);
         self.pushed += 1;
         Ok(())
     }
@@ -66,7 +67,7 @@ impl NearestLists {
         if self.pushed < self.rows {
             return Err(Error::ListCount(self.rows));
         }
-        Ok(self.found.into_k_distances(Stats { backend: crate::runtime::Backend::Cpu, ..Stats::default() }))
+        Ok(KDistances { stats: Stats { backend: Backend::Cpu, ..Stats::default() }, ..KDistances::new(self.found) })
     }
 
     /// Chooses eps. For [`crate::EpsRule::Auto`], `hierarchy` builds one for the min_samples that it is
@@ -77,9 +78,9 @@ impl NearestLists {
         hierarchy: impl FnOnce(usize) -> Result<Hierarchy>,
         smallest_gap: impl FnOnce() -> Result<Option<f64>>,
     ) -> Result<FoundEps> {
-        let (finder, hierarchy) =
-            (self.finder, |min_samples| hierarchy(min_samples).map(Hierarchy::with_finite_weights));
-        finder.choose(self.k_distances()?, hierarchy, smallest_gap)
+        let tree = |min_samples| hierarchy(min_samples).and_then(|built| EpsTree::new(built.tree, &built.neighbors));
+        let finder = self.finder;
+        finder.choose(self.k_distances()?, tree, smallest_gap, &Cancel::new())
     }
 }
 
@@ -87,10 +88,10 @@ impl NearestLists {
 #[inline]
 pub(super) fn checked(row: u32, neighbor: u32, distance: f64, rows: usize) -> Result<Neighbor> {
     if neighbor as usize >= rows {
-        return Err(Error::UnknownNeighbor { row, neighbor, rows });
+        return Err(Error::UnknownNeighbor { row, neighbour: neighbor, rows });
     }
     if distance.is_nan() || distance < 0.0 {
-        return Err(Error::InvalidDistance { row, neighbor, distance });
+        return Err(Error::InvalidDistance { row, neighbour: neighbor, distance });
     }
     // Distances are compared by their bits, where −0 would come last.
     Ok(Neighbor { distance: distance.abs(), row: neighbor })

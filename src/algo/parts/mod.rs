@@ -1,21 +1,12 @@
-//! What exact DBSCAN across machines needs besides [`Dataset::cluster`](crate::Dataset::cluster) and
-//! [`Dataset::predict`](crate::Dataset::predict). Rows are numbered across all machines, in 64 bits.
-//!
-//! 1. A [`Plan`] cuts space into *regions*, and sends each row to its own and to those that it is near.
-//! 2. Each region is clustered alone. One that is too full comes in several *parts*, which meet in
-//!    pairs: [`NeighborSums`] carries a row's count from one to the next.
-//! 3. A cluster is known by its first core row. [`first_rows`] joins those that share a core row.
-//! 4. Border rows are predicted from the core rows of their region, under the final numbers.
-//!
-//! The Python package runs these steps on Dask.
+//! The steps of exact DBSCAN across machines. [`crate::parts`] describes how they fit together.
 
 mod plan;
-mod sums;
+pub(crate) mod sums;
 
 pub use plan::{Branch, Delivery, Plan, Zone};
-pub use sums::NeighborSums;
 
 use crate::runtime::forest::Forest;
+use crate::runtime::memory::{collected, copied};
 use crate::runtime::{Error, MAX_ROWS, Result};
 
 /// Follows links between rows, and pairs each linked row with the first row that it leads to, unless
@@ -27,7 +18,7 @@ use crate::runtime::{Error, MAX_ROWS, Result};
 /// # Ok::<(), corescan::Error>(())
 /// ```
 pub fn first_rows(links: &[[u64; 2]]) -> Result<Vec<[u64; 2]>> {
-    let mut rows = links.as_flattened().to_vec();
+    let mut rows = copied(links.as_flattened())?;
     rows.sort_unstable();
     rows.dedup();
     if rows.len() > MAX_ROWS {
@@ -39,5 +30,5 @@ pub fn first_rows(links: &[[u64; 2]]) -> Result<Vec<[u64; 2]>> {
         forest.unite(a, b);
     }
     let pairs = (0..).zip(&rows).map(|(node, &row)| [row, rows[forest.find(node) as usize]]);
-    Ok(pairs.filter(|[row, first]| row != first).collect())
+    collected(pairs.filter(|[row, first]| row != first))
 }

@@ -7,6 +7,7 @@ use ndarray::Array2;
 
 use crate::runtime::memory::zeroed;
 use crate::geometry::points::{Value, flat, with_matrix};
+use crate::geometry::metric::Transform;
 use crate::geometry::space::Space;
 use crate::geometry::{Metric, Points};
 use crate::algo::dbscan::{Params};
@@ -98,7 +99,7 @@ impl Plan {
     pub fn route(&self, points: Points, first_row: u64) -> Result<Vec<Delivery>> {
         let mut deliveries = vec![Delivery::default(); self.starts.len()];
         let (points, mut found) = (self.coordinates(points)?, Vec::new());
-        with_matrix!(&points, matrix => {
+        with_matrix!(points, matrix => {
             for (row, point) in (0..).zip(flat(matrix).chunks(matrix.ncols().max(1))) {
                 self.locate(point, 0, Zone::Private, &mut found);
                 let is_shared = found.iter().any(|&(_, _, zone)| zone == Zone::Inner);
@@ -155,7 +156,7 @@ impl Plan {
             drop(space);
             return Ok(points);
         }
-        let dims = if self.metric.is_spherical() { 3 } else { points.columns() };
+        let dims = space.dims() - usize::from(space.has_zero_rows());
         let mut values = zeroed(space.len() * dims)?;
         values.chunks_mut(dims.max(1)).enumerate().for_each(|(row, out)| space.coordinates(row, out));
         Ok(Array2::from_shape_vec((space.len(), dims), values).expect("one a row and axis").into())
@@ -217,5 +218,5 @@ impl Plan {
 
 /// Whether the stored values are the coordinates.
 fn is_plain(metric: Metric) -> bool {
-    metric != Metric::Cosine && !metric.is_spherical()
+    metric.definition().transform == Transform::Plain
 }

@@ -8,7 +8,7 @@ use crate::geometry::metric::Norm;
 use crate::geometry::space::Space;
 use crate::runtime::{Result, parallel};
 
-/// Columns whose sums advance together, each still in the exact function's order.
+/// Columns that are measured together, each still in the exact function's order.
 const WIDTH: usize = 32;
 
 pub(super) fn fill(
@@ -19,6 +19,7 @@ pub(super) fn fill(
     out: &mut [f64],
 ) -> Result<()> {
     let columns: Vec<u32> = columns.map(|column| column as u32).collect();
+    let tiny = space.norm().reduced_of_length(space.tiny_length());
     let strips = parallel::map(columns.chunks(WIDTH), |columns| {
         let mut strip = vec![[0.0; WIDTH]; space.dims()];
         strip.iter_mut().enumerate().for_each(|(axis, values)| space.gather(columns, axis, values));
@@ -28,19 +29,16 @@ pub(super) fn fill(
         let mut point = vec![0.0; space.dims()];
         space.coordinates(row, &mut point);
         for ((strip, columns), out) in strips.iter().zip(columns.chunks(WIDTH)).zip(out.chunks_mut(WIDTH)) {
-            let sums = dispatch!(level, _ => match space.norm() {
-                Norm::Squared => sums(Norm::Squared, &point, strip),
-                Norm::Absolute => sums(Norm::Absolute, &point, strip),
-                Norm::Largest => sums(Norm::Largest, &point, strip),
+            let results = dispatch!(level, _ => match space.norm() {
+                Norm::Squared => measure(Norm::Squared, &point, strip),
+                Norm::Absolute => measure(Norm::Absolute, &point, strip),
+                Norm::Largest => measure(Norm::Largest, &point, strip),
             });
-            for ((out, &column), sum) in out.iter_mut().zip(columns).zip(sums) {
-                let column = column as usize;
-                let sum = if space.is_zero_row(row) || space.is_zero_row(column) {
-                    space.sum(row, column)
-                } else {
-                    sum
-                };
-                *out = space.reported_distance(row, column, sum)?;
+            for ((out, &column), reduced) in out.iter_mut().zip(columns).zip(results) {
+                // The exact function has rules of its own for zero rows and for tiny distances.
+                let is_special = space.is_zero_row(row) || space.is_zero_row(column as usize) || reduced < tiny;
+                let reduced = if is_special { space.reduced(row, column as usize) } else { reduced };
+                *out = space.checked_distance_of(reduced)?;
             }
         }
         Ok(())
@@ -48,12 +46,12 @@ pub(super) fn fill(
 }
 
 #[inline(always)]
-fn sums(norm: Norm, point: &[f64], strip: &[[f64; WIDTH]]) -> [f64; WIDTH] {
-    let mut sums = [0.0; WIDTH];
+fn measure(norm: Norm, point: &[f64], strip: &[[f64; WIDTH]]) -> [f64; WIDTH] {
+    let mut reduced = [0.0; WIDTH];
     for (value, others) in point.iter().zip(strip) {
-        for (sum, other) in sums.iter_mut().zip(others) {
-            *sum = norm.add(*sum, value - other);
+        for (total, other) in reduced.iter_mut().zip(others) {
+            *total = norm.add(*total, value - other);
         }
     }
-    sums
+    reduced
 }

@@ -1,16 +1,16 @@
-//! The int8 screen: a cheap lower bound on distance that rules out nearly all pairs.
+//! Rows as int8 codes, and the proof that the screen loses no neighbour.
 //!
-//! A row's code is `round(clamp((y − centre) · unit))`, where y is its lanes or their projection.
+//! A row's code is `round(clamp((y − centre) · unit))`, where y is its coordinates or their projection.
 //! Projecting stretches a difference by at most `stretch`, and clamping or dropping axes only shrinks
-//! it. So if two rows' lanes are ℓ apart, their codes are at most `ℓ·stretch·unit + 2·error` apart,
-//! where `error` is the furthest that any row was moved by rounding, measured as it is encoded. The
+//! it. So if two rows' coordinates are ℓ apart, their codes are at most `ℓ·stretch·unit` apart, plus the `error`
+//! of each side: the furthest that rounding moved any of its rows, measured as they are encoded. The
 //! squared distance between codes is an exact integer, so the screen never drops a neighbour.
 
 use fearless_simd::{Level, dispatch};
 use ndarray::{ArrayView2, s};
 
 use super::kernel::{self, Hit, PANEL, Query, Rows};
-use super::principal::{Basis, dot, fold_lanes, row_slices};
+use super::principal::{Basis, dot, fold_pairs, row_slices};
 use crate::runtime::memory::{Aligned, zeroed};
 use crate::runtime::run::Run;
 use crate::runtime::{Result, parallel};
@@ -20,15 +20,18 @@ const MOST_AXES: usize = 1 << 14;
 
 /// How rows become codes.
 #[derive(Clone)]
-pub(super) struct Encoding {
-    basis: Option<Basis>,
-    centre: Vec<f32>,
-    unit: f32,
+pub(crate) struct Encoding {
+    /// The axes to project on, unless the coordinates are encoded as they are.
+    pub basis: Option<Basis>,
+    /// One value for each axis that is encoded.
+    pub centre: Vec<f32>,
+    /// Codes to a unit of length.
+    pub unit: f32,
     level: Level,
 }
 
 impl Encoding {
-    /// Fits the codes' range to a sample of lanes.
+    /// Fits the codes' range to a sample of coordinates.
     pub fn fit(sample: ArrayView2<f32>, basis: Option<Basis>, level: Level) -> Self {
         let mut encoding = Self { basis, centre: Vec::new(), unit: 0.0, level };
         let projected = encoding.project(sample);
@@ -40,26 +43,21 @@ impl Encoding {
         encoding.centre = centre.collect();
         let larger = |a, b| if b > a { b } else { a };
         let extents = row_slices(projected.view())
-            .map(|row| fold_lanes(row, &encoding.centre, |a, b| (a - b).abs(), larger));
+            .map(|row| fold_pairs(row, &encoding.centre, |a, b| (a - b).abs(), larger));
         let extent = rank(&mut extents.collect::<Vec<f32>>(), 0.95);
         encoding.unit = kernel::largest_code(level) as f32 / extent.max(1e-20);
         encoding
     }
 
-    /// The centre, and how far from it a value is clamped.
-    #[cfg(feature = "gpu")]
-    pub fn into_range(self) -> (Vec<f32>, f32) {
-        (self.centre, kernel::largest_code(self.level) as f32 / self.unit)
-    }
-
+    /// The words that one row's codes take, at four to a word.
     pub fn words(&self) -> usize {
         self.centre.len().div_ceil(4)
     }
 
-    fn project<'a>(&self, lanes: ArrayView2<'a, f32>) -> ndarray::CowArray<'a, f32, ndarray::Ix2> {
+    fn project<'a>(&self, coordinates: ArrayView2<'a, f32>) -> ndarray::CowArray<'a, f32, ndarray::Ix2> {
         match &self.basis {
-            Some(basis) => basis.project(lanes).into(),
-            None => lanes.slice_move(s![.., ..lanes.ncols().min(MOST_AXES)]).into(),
+            Some(basis) => basis.project(coordinates).into(),
+            None => coordinates.slice_move(s![.., ..coordinates.ncols().min(MOST_AXES)]).into(),
         }
     }
 
@@ -84,31 +82,33 @@ fn rank(values: &mut [f32], share: f64) -> f32 {
     *values.select_nth_unstable_by((values.len() as f64 * share) as usize, f32::total_cmp).1
 }
 
-pub(super) struct Screen {
+/// Rows encoded twice: by row to be queries, and in panels of columns to be searched.
+pub(crate) struct Codes {
     level: Level,
     len: usize,
-    words: usize,
+    pub words: usize,
     codes: Vec<i32>,
     panels: Aligned<[i32; PANEL]>,
     /// By row: its codes' squared length, plus twice what the unsigned offset adds to its products.
     offsets: Vec<i64>,
-    /// A bound on the distance between codes is a length times the first, plus the second.
-    reach: (f64, f64),
+    /// The most by which encoding multiplies a length.
+    gain: f64,
+    error: f64,
 }
 
-impl Screen {
-    pub fn new(lanes: ArrayView2<f32>, encoding: &Encoding, run: &Run) -> Result<Self> {
+impl Codes {
+    pub fn new(coordinates: ArrayView2<f32>, encoding: &Encoding, run: &Run) -> Result<Self> {
         const TASK: usize = 4 * PANEL;
-        let (len, words, level) = (lanes.nrows(), encoding.words(), encoding.level);
+        let (len, words, level) = (coordinates.nrows(), encoding.words(), encoding.level);
         let (mut codes, mut offsets) = (zeroed::<i32>(len * words)?, zeroed::<i64>(len)?);
         let mut panels = Aligned::zeroed(len.div_ceil(PANEL) * (words + 1))?;
-        let parts = lanes.axis_chunks_iter(ndarray::Axis(0), TASK).zip(codes.chunks_mut(TASK * words));
+        let parts = coordinates.axis_chunks_iter(ndarray::Axis(0), TASK).zip(codes.chunks_mut(TASK * words));
         let parts = parts.zip(offsets.chunks_mut(TASK).zip(panels.chunks_mut(TASK / PANEL * (words + 1))));
-        let errors = parallel::try_map(parts, |((lanes, codes), (offsets, panels))| {
+        let errors = parallel::try_map(parts, |((coordinates, codes), (offsets, panels))| {
             run.check()?;
-            let projected = encoding.project(lanes);
+            let projected = encoding.project(coordinates);
             let rounding = dispatch!(level, _ => fill(encoding, projected.view(), codes, offsets, panels));
-            let projecting = encoding.basis.as_ref().map_or(0.0, |basis| basis.error(lanes));
+            let projecting = encoding.basis.as_ref().map_or(0.0, |basis| basis.error(coordinates));
             Ok(rounding + projecting * f64::from(encoding.unit))
         })?;
         let error = errors.into_iter().fold(0.0, f64::max);
@@ -120,7 +120,8 @@ impl Screen {
             codes,
             panels,
             offsets,
-            reach: (stretch * f64::from(encoding.unit), 2.0 * error),
+            gain: stretch * f64::from(encoding.unit),
+            error,
         })
     }
 
@@ -128,20 +129,20 @@ impl Screen {
         self.len.div_ceil(PANEL)
     }
 
-    /// The query that hits every row whose lanes are within `length` of this row's.
-    pub fn query(&self, row: u32, length: f64) -> Query {
+    /// One of these rows as a query that hits every row of `searched` within `length` of it.
+    pub fn query(&self, row: u32, searched: &Self, length: f64) -> Query {
         // |a − b|² ≤ r² is a·b − |b|²/2 ≥ (|a|² − r²)/2, and a bias of −⌊|b|²/2⌋ errs toward a hit.
-        let radius = length * self.reach.0 + self.reach.1;
+        let radius = length * self.gain + self.error + searched.error;
         let floor = (self.offsets[row as usize] as f64 - radius * radius) / 2.0;
         Query { row, floor: (floor - 2.0) as i32 }
     }
 
-    /// Replaces `hits` with those of `queries` in one panel.
-    pub fn hits(&self, queries: &[Query], panel: usize, hits: &mut Vec<Hit>) {
+    /// Replaces `hits` with those of some of these rows in one panel of `searched`.
+    pub fn hits(&self, queries: &[Query], searched: &Self, panel: usize, hits: &mut Vec<Hit>) {
         hits.clear();
-        let columns = &self.panels[panel * (self.words + 1)..][..self.words + 1];
+        let columns = &searched.panels[panel * (self.words + 1)..][..self.words + 1];
         kernel::screen(self.level, &Rows { codes: &self.codes, words: self.words }, queries, columns, hits);
-        let present = self.len - panel * PANEL;
+        let present = searched.len - panel * PANEL;
         if present < PANEL {
             hits.iter_mut().for_each(|hit| hit.1 &= (1 << present) - 1);
         }

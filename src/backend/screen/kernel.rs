@@ -5,11 +5,11 @@ use fearless_simd::{Bytes, Level, Simd, SimdBase, SimdMask, dispatch};
 use crate::runtime::simd::load;
 
 /// Columns in a panel: the bits of a hit mask.
-pub(super) const PANEL: usize = 64;
+pub(crate) const PANEL: usize = 64;
 
-/// A row to screen. It hits the columns whose dot product with it, plus their bias, reaches `floor`.
+/// A row to screen. It *hits* the columns whose dot product with it, plus their bias, reaches `floor`.
 #[derive(Clone, Copy)]
-pub(super) struct Query {
+pub(crate) struct Query {
     pub row: u32,
     pub floor: i32,
 }
@@ -24,7 +24,7 @@ pub(super) struct Rows<'a> {
 pub(super) type Panel = [[i32; PANEL]];
 
 /// A query's index, and the columns that it hit.
-pub(super) type Hit = (u32, u64);
+pub(crate) type Hit = (u32, u64);
 
 /// The largest magnitude of a code. Without a dot-product instruction, two products of a code and
 /// an unsigned code (up to twice as large) must fit an i16.
@@ -32,8 +32,8 @@ pub(super) fn largest_code(level: Level) -> i32 {
     if has_dot_product(level) { 127 } else { 90 }
 }
 
-/// Roughly the cycles that one word of one pair takes.
-pub(in crate::backend::cpu) fn cycles_a_word(level: Level) -> f64 {
+/// Roughly the cycles that one word of one pair takes, from the instructions that the kernel issues for it.
+pub(crate) fn cycles_a_word(level: Level) -> f64 {
     #[cfg(target_arch = "x86_64")]
     if level.as_avx2().is_some() {
         return if has_dot_product(level) { 1.0 / 32.0 } else { 1.0 / 8.0 };

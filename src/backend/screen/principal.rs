@@ -11,31 +11,31 @@ const ITERATIONS: usize = 2;
 
 /// Nearly orthonormal axes, the most telling first.
 #[derive(Clone)]
-pub(super) struct Basis {
+pub(crate) struct Basis {
     /// One a column, which is the layout that a matrix product packs fastest.
-    columns: Array2<f32>,
+    pub columns: Array2<f32>,
     stretch: f64,
 }
 
-/// Folds a term of each pair of values in many independent lanes, so that the loop vectorises.
+/// Folds a term of each pair of values in 16 independent totals, so that the loop vectorises.
 #[inline(always)]
-pub(super) fn fold_lanes(
+pub(super) fn fold_pairs(
     a: &[f32],
     b: &[f32],
     term: impl Fn(f32, f32) -> f32,
     join: impl Fn(f32, f32) -> f32,
 ) -> f32 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut lanes = [0.0; 16];
+    let mut totals = [0.0; 16];
     for (a, b) in a.iter().zip(b) {
-        lanes = std::array::from_fn(|at| join(lanes[at], term(a[at], b[at])));
+        totals = std::array::from_fn(|at| join(totals[at], term(a[at], b[at])));
     }
-    lanes.into_iter().chain(a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b))).fold(0.0, join)
+    totals.into_iter().chain(a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b))).fold(0.0, join)
 }
 
 #[inline(always)]
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    fold_lanes(a, b, |a, b| a * b, |a, b| a + b)
+    fold_pairs(a, b, |a, b| a * b, |a, b| a + b)
 }
 
 pub(super) fn row_slices<'a>(matrix: ArrayView2<'a, f32>) -> impl Iterator<Item = &'a [f32]> {
@@ -54,7 +54,7 @@ fn product(a: ArrayView2<f32>, b: ArrayView2<f32>) -> Array2<f32> {
 impl Basis {
     /// `sample` has at least `count` rows.
     pub fn fit(sample: ArrayView2<f32>, count: usize, level: Level) -> Self {
-        // Lanes are below 2^41, and their products below must stay within f32's range.
+        // Coordinates are below 2^41, and their products below must stay within f32's range.
         let mut sample = &sample * 2f32.powi(-36);
         sample -= &(sample.sum_axis(Axis(0)) / sample.nrows() as f32);
         let mut axes = sample.slice(s![..count, ..]).to_owned();

@@ -1,40 +1,39 @@
-//! Finding nearest neighbours: each row's screen narrows as its shortlist fills.
+//! Finding nearest neighbours: each query's screen narrows as its shortlist fills.
 
-use super::DenseSearch;
-use crate::runtime::Result;
-use crate::runtime::bits::ones;
+use super::AllPairs;
 use crate::backend::cpu::shortlist::{Ranker, Reach, Shortlist};
 use crate::backend::neighborhoods::Neighborhoods;
-use crate::runtime::run::Phase;
+use crate::runtime::bits::ones;
+use crate::runtime::{Phase, Result};
 
-impl DenseSearch<'_> {
+impl AllPairs<'_> {
     pub(super) fn find_nearest(&self, found: &Neighborhoods) -> Result<()> {
-        self.sweep(Phase::Nearest, &self.order, |sweep, rows| {
-            let mut ranker =
-                Ranker { space: self.referee.job.space, frame: self.frame, k: found.k(), exact: Vec::new() };
-            let mut lists: Vec<(Shortlist, f64)> =
-                rows.iter().map(|_| (Shortlist::default(), f64::MAX)).collect();
-            lists.iter_mut().zip(rows).for_each(|((list, _), &row)| list.start(row));
-            sweep.run(self.panels_from(rows[0]), |sweep, query, start, hits| {
-                let row = sweep.queries[query].row;
-                let (list, reach) = &mut lists[(row - rows[0]) as usize];
-                for other in ones(hits).map(|at| (start + at) as u32).filter(|&other| other != row) {
-                    let sum = f64::from(self.lanes.sum(self.level, row, other));
-                    if sum <= *reach {
-                        list.push(sum, other, ranker.k);
+        let (search, k) = (&self.fallback.search, found.k());
+        self.scan(Phase::Nearest, &self.queries.rows, |scan, queries| {
+            let mut ranker = Ranker { search, frame: self.frame, found, exact: Vec::new() };
+            let mut lists = Vec::from_iter(queries.iter().map(|_| (Shortlist::default(), f64::MAX)));
+            lists.iter_mut().zip(queries).try_for_each(|((list, _), &query)| list.start(query, k))?;
+            scan.run(self.panels_from(queries[0]), |scan, at, start, hits| {
+                let query = scan.queries[at].row;
+                let (list, reach) = &mut lists[(query - queries[0]) as usize];
+                list.expect(hits.count_ones() as usize)?;
+                let rows = ones(hits).map(|column| (start + column) as u32);
+                for row in rows.filter(|&row| row != query || search.outside.is_some()) {
+                    let reduced = f64::from(self.reduced(query, row));
+                    if reduced <= *reach {
+                        list.push(reduced, row, k);
                     }
                 }
-                match list.tighten(&ranker, &mut sweep.pairs) {
-                    Reach::Within(sum) if sum < *reach => {
-                        *reach = sum;
-                        sweep.queries[query] = self.screen.query(row, self.frame.longest(sum.sqrt()));
+                match list.tighten(&ranker, &mut scan.pairs) {
+                    Reach::Within(nearer) if nearer < *reach => {
+                        (*reach, scan.queries[at]) = (nearer, self.screened(query, nearer));
                     }
-                    Reach::Nowhere => return false,
+                    Reach::Nowhere => return Ok(false),
                     _ => {}
                 }
-                true
+                Ok(true)
             })?;
-            lists.iter_mut().try_for_each(|(list, _)| list.finish(&mut ranker, found, &mut sweep.pairs))
+            lists.iter_mut().try_for_each(|(list, _)| list.finish(&mut ranker, &mut scan.pairs))
         })?;
         Ok(())
     }

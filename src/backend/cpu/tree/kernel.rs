@@ -1,17 +1,23 @@
-//! The SIMD kernels of the tree search, written once for every norm, lane type and vector width.
+//! The SIMD kernels of the tree search, written once for every norm, float type and vector width.
 //!
-//! They sit behind a trait object, so the walks above them are compiled once a lane type.
+//! They sit behind a trait object, so the walks above them are compiled once for each float type.
 
-use fearless_simd::{Level, Select, Simd, SimdBase, SimdFloat, SimdMask, dispatch, mask32x16, u32x16};
+use std::marker::PhantomData;
+
+use fearless_simd::{Level, Select, Simd, SimdBase, SimdMask, dispatch, mask32x16, u32x16};
 
 use crate::runtime::bits::ones;
 use crate::index::{Band, FAN, LEAF, Tree};
-use crate::geometry::metric::Norm;
-use crate::runtime::simd::{Lane, load};
+use crate::geometry::metric::{Lanes, Norm};
+use crate::runtime::simd::{Scalar, load};
 
-/// The leaf that is searching, and how far each of its lanes reaches, as a kernel sum.
-pub(super) struct Probe<T> {
+/// The leaf of queries that is searching, and how far each of its lanes reaches, as a reduced distance.
+pub(super) struct Probe<'q, T> {
     pub leaf: usize,
+    /// The queries' coordinates, by axis.
+    pub points: &'q [[T; LEAF]],
+    /// The indexed leaf from which a search goes outward.
+    pub home: usize,
     pub reach: [T; LEAF],
     /// At least the reach of every lane still searching.
     pub widest: T,
@@ -22,8 +28,9 @@ pub(super) struct Probe<T> {
 /// One leaf's lanes against another's. Only the entries of the lanes just compared are current.
 #[derive(Default)]
 pub(super) struct Tile {
+    /// By lane, the points that are surely within the limit.
     pub inside: [u32; LEAF],
-    /// Inside or unsure.
+    /// By lane, the points that are inside or unsure.
     pub not_outside: [u32; LEAF],
     /// Grows by each lane's number inside.
     pub counts: [u32; LEAF],
@@ -33,8 +40,8 @@ pub(super) struct Tile {
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub(super) struct Rank<T> {
-    pub sums: [T; LEAF],
-    /// As [`Lane::tag`]s.
+    pub reduced: [T; LEAF],
+    /// Each made by [`Scalar::from_position`].
     pub positions: [T; LEAF],
 }
 
@@ -52,25 +59,28 @@ pub(super) trait Kernel<T>: Sync {
     /// Fits the probe's box around some of its lanes.
     fn enclose(&self, probe: &mut Probe<T>, lanes: u32);
 
-    /// The nodes of the group starting at `first` that are within reach of the probe's box.
+    /// The siblings from node `first` on that are within reach of the probe's box.
     fn near_nodes(&self, probe: &Probe<T>, first: usize) -> u32;
 
-    /// For each of `nodes` in that group, which of `lanes` reach its box. Returns those reached.
+    /// For each of those siblings that is in `nodes`, which of `lanes` reach its box. Returns those reached.
     fn fan_out(&self, probe: &Probe<T>, lanes: u32, first: usize, nodes: u32, out: &mut [u32; FAN]) -> u32;
 
-    /// The lanes of `leaf` for which the whole box of node `id` is within `inside`.
-    fn covering(&self, leaf: usize, id: usize, inside: T) -> u32;
+    /// The probe's lanes for which the whole box of node `id` is within `inside`.
+    fn covering(&self, probe: &Probe<T>, id: usize, inside: T) -> u32;
 
-    /// Compares `lanes` of `leaf` with `among` of `other`.
+    /// Compares the probe's `lanes` with the lanes `among` of the indexed leaf `other`.
     fn compare(
         &self,
-        leaf: usize,
+        probe: &Probe<T>,
         lanes: u32,
         other: usize,
         among: u32,
         band: Band<T>,
         tile: &mut Tile,
     ) -> Found;
+
+    /// The reduced distance from one of the probe's lanes to the box of each sibling from node `first` on.
+    fn gaps(&self, probe: &Probe<T>, lane: usize, first: usize) -> [T; FAN];
 
     /// The lanes that hold `wanted`.
     fn equal_to(&self, values: &[u32; LEAF], wanted: u32) -> u32;
@@ -82,36 +92,50 @@ pub(super) trait Kernel<T>: Sync {
     /// lane's reach to its last rank. Returns the lanes whose reach has shrunk to 0.
     fn rank(&self, probe: &mut Probe<T>, lanes: u32, other: usize, among: u32, ranks: &mut [Rank<T>]) -> u32;
 
-    /// Writes the sums from `lanes` to the points of `other`, and which are within reach. Returns the
+    /// Writes the reduced distances from `lanes` to the points of `other`, and which are within reach. Returns the
     /// lanes that reach any.
     fn measure(
         &self,
         probe: &Probe<T>,
         lanes: u32,
         other: usize,
-        sums: &mut [[T; LEAF]; LEAF],
+        reduced: &mut [[T; LEAF]; LEAF],
         near: &mut [u32; LEAF],
     ) -> u32;
 }
 
-pub(super) fn select<'t, T: Lane>(tree: &'t Tree<T>, level: Level) -> Box<dyn Kernel<T> + 't> {
-    fn for_simd<'t, S: Simd, T: Lane>(simd: S, tree: &'t Tree<T>) -> Box<dyn Kernel<T> + 't> {
+pub(super) fn select<'t, T: Scalar>(tree: &'t Tree<T>, norm: Norm, level: Level) -> Box<dyn Kernel<T> + 't> {
+    fn for_simd<'t, S: Simd, T: Scalar>(simd: S, tree: &'t Tree<T>, norm: Norm) -> Box<dyn Kernel<T> + 't> {
         let (points, boxes) = tree.arrays();
         let data = Data { simd, points, boxes, dims: tree.dims };
-        match (tree.frame.norm(), tree.dims) {
-            (Norm::Squared, 2) => Box::new(Kernels::<S, T, SQUARED, 2>(data)),
-            (Norm::Squared, 3) => Box::new(Kernels::<S, T, SQUARED, 3>(data)),
-            (Norm::Squared, _) => Box::new(Kernels::<S, T, SQUARED, ANY>(data)),
-            (Norm::Absolute, _) => Box::new(Kernels::<S, T, ABSOLUTE, ANY>(data)),
-            (Norm::Largest, _) => Box::new(Kernels::<S, T, LARGEST, ANY>(data)),
+        match (norm, tree.dims) {
+            (Norm::Squared, 2) => Box::new(Specialised::<S, T, Squared, 2>(data, PhantomData)),
+            (Norm::Squared, 3) => Box::new(Specialised::<S, T, Squared, 3>(data, PhantomData)),
+            (Norm::Squared, _) => Box::new(Specialised::<S, T, Squared, ANY>(data, PhantomData)),
+            (Norm::Absolute, _) => Box::new(Specialised::<S, T, Absolute, ANY>(data, PhantomData)),
+            (Norm::Largest, _) => Box::new(Specialised::<S, T, Largest, ANY>(data, PhantomData)),
         }
     }
-    dispatch!(level, simd => for_simd(simd, tree))
+    dispatch!(level, simd => for_simd(simd, tree, norm))
 }
 
-const SQUARED: u8 = Norm::Squared as u8;
-const ABSOLUTE: u8 = Norm::Absolute as u8;
-const LARGEST: u8 = Norm::Largest as u8;
+/// A norm as a type, so that each has kernels of its own.
+trait FixedNorm: Sync {
+    const NORM: Norm;
+}
+
+macro_rules! fixed_norms {
+    ($($norm:ident),+) => {$(
+        struct $norm;
+
+        impl FixedNorm for $norm {
+            const NORM: Norm = Norm::$norm;
+        }
+    )+};
+}
+
+fixed_norms!(Squared, Absolute, Largest);
+
 /// As a number of dimensions: not known until run time.
 const ANY: usize = 0;
 
@@ -122,12 +146,13 @@ struct Data<'t, S, T> {
     dims: usize,
 }
 
-struct Kernels<'t, S, T, const NORM: u8, const DIMS: usize>(Data<'t, S, T>);
+/// The kernels for one instruction set, float type, norm and number of dimensions.
+struct Specialised<'t, S, T, N, const DIMS: usize>(Data<'t, S, T>, PhantomData<N>);
 
-/// Up to a leaf's worth of sums. With f32 only the first two vectors are used.
-type Sums<S, T> = [<T as Lane>::Vector<S>; 4];
+/// Up to a leaf's worth of reduced distances. With f32 only the first two vectors are used.
+type Reduced<S, T> = [<T as Scalar>::Vector<S>; 4];
 
-impl<'t, S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernels<'t, S, T, NORM, DIMS> {
+impl<'t, S: Simd, T: Scalar, N: FixedNorm, const DIMS: usize> Specialised<'t, S, T, N, DIMS> {
     const WIDTH: usize = T::Vector::<S>::LEN;
 
     #[inline(always)]
@@ -141,7 +166,12 @@ impl<'t, S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernels<'t, S, T, 
     }
 
     #[inline(always)]
-    fn group(&self, id: usize) -> &'t [[[T; FAN]; 2]] {
+    fn queries<'q>(&self, probe: &Probe<'q, T>) -> &'q [[T; LEAF]] {
+        &probe.points[..self.dims()]
+    }
+
+    #[inline(always)]
+    fn siblings(&self, id: usize) -> &'t [[[T; FAN]; 2]] {
         &self.0.boxes[id / FAN * self.dims()..][..self.dims()]
     }
 
@@ -155,22 +185,16 @@ impl<'t, S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernels<'t, S, T, 
         load(self.0.simd, values, index)
     }
 
-    /// The norm of `count` differences at once. `difference` takes an axis and a vector's index.
+    /// `count` reduced distances at once. `difference` takes an axis and a vector's index.
     #[inline(always)]
-    fn sums(&self, count: usize, difference: impl Fn(usize, usize) -> T::Vector<S>) -> Sums<S, T> {
-        let mut sums = [self.splat(T::zeroed()); 4];
+    fn reduce(&self, count: usize, difference: impl Fn(usize, usize) -> T::Vector<S>) -> Reduced<S, T> {
+        let mut reduced = [self.splat(T::zeroed()); 4];
         for axis in 0..self.dims() {
-            for (index, sum) in sums[..count / Self::WIDTH].iter_mut().enumerate() {
-                let difference = difference(axis, index);
-                *sum = match NORM {
-                    SQUARED if T::IS_EXACT => *sum + difference * difference,
-                    SQUARED => difference.mul_add(difference, *sum),
-                    ABSOLUTE => *sum + difference.abs(),
-                    _ => (*sum).max(difference.abs()),
-                };
+            for (index, total) in reduced[..count / Self::WIDTH].iter_mut().enumerate() {
+                *total = N::NORM.add(Lanes::<S, T>(*total), Lanes(difference(axis, index))).0;
             }
         }
-        sums
+        reduced
     }
 
     /// The distance between two intervals.
@@ -179,21 +203,21 @@ impl<'t, S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernels<'t, S, T, 
         (a[0] - b[1]).max(b[0] - a[1]).max(self.splat(T::zeroed()))
     }
 
-    /// Which of `count` sums are at most their limits.
+    /// Which of `count` reduced distances are at most their limits.
     #[inline(always)]
-    fn within(&self, count: usize, sums: &Sums<S, T>, limit: impl Fn(usize) -> T::Vector<S>) -> u32 {
+    fn within(&self, count: usize, reduced: &Reduced<S, T>, limit: impl Fn(usize) -> T::Vector<S>) -> u32 {
         let mut mask = 0;
-        for (index, sum) in sums[..count / Self::WIDTH].iter().enumerate() {
-            mask |= (sum.simd_le(limit(index)).to_bitmask() as u32) << (index * Self::WIDTH);
+        for (index, total) in reduced[..count / Self::WIDTH].iter().enumerate() {
+            mask |= (total.simd_le(limit(index)).to_bitmask() as u32) << (index * Self::WIDTH);
         }
         mask
     }
 
     #[inline(always)]
-    fn below(&self, count: usize, sums: &Sums<S, T>, limit: T) -> u32 {
+    fn below(&self, count: usize, reduced: &Reduced<S, T>, limit: T) -> u32 {
         self.within(
             count,
-            sums,
+            reduced,
             #[inline(always)]
             |_| self.splat(limit),
         )
@@ -207,22 +231,22 @@ impl<'t, S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernels<'t, S, T, 
 
     /// From one lane of a leaf to all the points of another.
     #[inline(always)]
-    fn to_points(&self, leaf: &[[T; LEAF]], lane: usize, other: &[[T; LEAF]]) -> Sums<S, T> {
-        self.sums(
+    fn to_points(&self, leaf: &[[T; LEAF]], lane: usize, other: &[[T; LEAF]]) -> Reduced<S, T> {
+        self.reduce(
             LEAF,
             #[inline(always)]
             |axis, index| self.splat(leaf[axis][lane % LEAF]) - self.load(&other[axis], index),
         )
     }
 
-    /// From one box to all those of a group.
+    /// From one box to those of a set of siblings.
     #[inline(always)]
-    fn to_boxes(&self, bounds: impl Fn(usize) -> [T; 2], group: &[[[T; FAN]; 2]]) -> Sums<S, T> {
-        self.sums(
+    fn to_boxes(&self, bounds: impl Fn(usize) -> [T; 2], siblings: &[[[T; FAN]; 2]]) -> Reduced<S, T> {
+        self.reduce(
             FAN,
             #[inline(always)]
             |axis, index| {
-                let ([low, high], [lows, highs]) = (bounds(axis), &group[axis]);
+                let ([low, high], [lows, highs]) = (bounds(axis), &siblings[axis]);
                 self.gap(
                     [self.splat(low), self.splat(high)],
                     [self.load(lows, index), self.load(highs, index)],
@@ -236,15 +260,15 @@ impl<'t, S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernels<'t, S, T, 
     fn lanes_to_box(
         &self,
         leaf: &[[T; LEAF]],
-        group: &[[[T; FAN]; 2]],
+        siblings: &[[[T; FAN]; 2]],
         slot: usize,
         difference: impl Fn(T::Vector<S>, [T::Vector<S>; 2]) -> T::Vector<S>,
-    ) -> Sums<S, T> {
-        self.sums(
+    ) -> Reduced<S, T> {
+        self.reduce(
             LEAF,
             #[inline(always)]
             |axis, index| {
-                let [lows, highs] = &group[axis];
+                let [lows, highs] = &siblings[axis];
                 difference(
                     self.load(&leaf[axis], index),
                     [self.splat(lows[slot % FAN]), self.splat(highs[slot % FAN])],
@@ -264,10 +288,11 @@ macro_rules! vectorized {
     };
 }
 
-impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<'_, S, T, NORM, DIMS> {
+impl<S: Simd, T: Scalar, N: FixedNorm, const DIMS: usize> Kernel<T> for Specialised<'_, S, T, N, DIMS> {
     fn enclose(&self, probe: &mut Probe<T>, lanes: u32) {
         vectorized!(self, {
-            for (bounds, values) in probe.bounds.iter_mut().zip(self.leaf(probe.leaf)) {
+            let leaf = self.queries(probe);
+            for (bounds, values) in probe.bounds.iter_mut().zip(leaf) {
                 let member = self.splat(values[lanes.trailing_zeros() as usize % LEAF]);
                 let (mut low, mut high) = (member, member);
                 for index in 0..LEAF / Self::WIDTH {
@@ -284,20 +309,20 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
     fn near_nodes(&self, probe: &Probe<T>, first: usize) -> u32 {
         vectorized!(self, {
             let bounds = &probe.bounds[..self.dims()];
-            self.below(FAN, &self.to_boxes(|axis| bounds[axis], self.group(first)), probe.widest)
+            self.below(FAN, &self.to_boxes(|axis| bounds[axis], self.siblings(first)), probe.widest)
         })
     }
 
     fn fan_out(&self, probe: &Probe<T>, lanes: u32, first: usize, nodes: u32, out: &mut [u32; FAN]) -> u32 {
         vectorized!(self, {
-            let (leaf, group) = (self.leaf(probe.leaf), self.group(first));
+            let (leaf, siblings) = (self.queries(probe), self.siblings(first));
             let mut reached = 0;
-            // A lane against the group takes half the vectors of a node against the leaf.
+            // A lane against all siblings takes half the vectors of a node against the leaf.
             if lanes.count_ones() < 2 * nodes.count_ones() {
                 let mut by_node = u32x16::splat(self.0.simd, 0);
                 for lane in ones(lanes) {
-                    let sums = self.to_boxes(|axis| [leaf[axis][lane % LEAF]; 2], group);
-                    let near = self.below(FAN, &sums, probe.reach[lane % LEAF]);
+                    let reduced = self.to_boxes(|axis| [leaf[axis][lane % LEAF]; 2], siblings);
+                    let near = self.below(FAN, &reduced, probe.reach[lane % LEAF]);
                     let near_mask = mask32x16::from_bitmask(self.0.simd, near.into());
                     by_node = near_mask.select(by_node | (1 << lane), by_node);
                     reached |= near;
@@ -306,9 +331,9 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
                 return reached & nodes;
             }
             for slot in ones(nodes) {
-                let sums = self.lanes_to_box(
+                let reduced = self.lanes_to_box(
                     leaf,
-                    group,
+                    siblings,
                     slot,
                     #[inline(always)]
                     |point, bounds| self.gap([point; 2], bounds),
@@ -316,7 +341,7 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
                 let near = lanes
                     & self.within(
                         LEAF,
-                        &sums,
+                        &reduced,
                         #[inline(always)]
                         |index| self.load(&probe.reach, index),
                     );
@@ -327,22 +352,22 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
         })
     }
 
-    fn covering(&self, leaf: usize, id: usize, inside: T) -> u32 {
+    fn covering(&self, probe: &Probe<T>, id: usize, inside: T) -> u32 {
         vectorized!(self, {
-            let sums = self.lanes_to_box(
-                self.leaf(leaf),
-                self.group(id),
+            let reduced = self.lanes_to_box(
+                self.queries(probe),
+                self.siblings(id),
                 id,
                 #[inline(always)]
                 |point, [low, high]| (point - low).max(high - point),
             );
-            self.below(LEAF, &sums, inside)
+            self.below(LEAF, &reduced, inside)
         })
     }
 
     fn compare(
         &self,
-        leaf: usize,
+        probe: &Probe<T>,
         lanes: u32,
         other: usize,
         among: u32,
@@ -350,15 +375,15 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
         tile: &mut Tile,
     ) -> Found {
         vectorized!(self, {
-            let (leaf, other) = (self.leaf(leaf), self.leaf(other));
+            let (leaf, other) = (self.queries(probe), self.leaf(other));
             // A copy of a short leaf stays in registers, where the stores below cannot be in its way.
             let held: [[T; LEAF]; DIMS] = std::array::from_fn(|axis| other[axis]);
             let other = if DIMS == ANY { other } else { &held };
             let (mut found, mut unsure) = (Found::default(), 0);
             for lane in ones(lanes).map(|lane| lane % LEAF) {
-                let sums = self.to_points(leaf, lane, other);
-                let inside = among & self.below(LEAF, &sums, band.inside);
-                let not_outside = among & self.below(LEAF, &sums, band.outside);
+                let reduced = self.to_points(leaf, lane, other);
+                let inside = among & self.below(LEAF, &reduced, band.inside);
+                let not_outside = among & self.below(LEAF, &reduced, band.outside);
                 (tile.inside[lane], tile.not_outside[lane]) = (inside, not_outside);
                 tile.counts[lane] += inside.count_ones();
                 found.lanes |= u32::from(inside != 0) << lane;
@@ -370,11 +395,11 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
     }
 
     fn rank(&self, probe: &mut Probe<T>, lanes: u32, other: usize, among: u32, ranks: &mut [Rank<T>]) -> u32 {
-        /// Points that sink through the ranks together, which saves loads and stores.
+        /// Points are inserted this many at a time, which saves loading and storing the ranks.
         const BATCH: usize = 4;
         vectorized!(self, {
-            let (leaf, points) = (self.leaf(probe.leaf), self.leaf(other));
-            let mut reached = if other == probe.leaf { u32::MAX } else { 0 };
+            let (leaf, points) = (self.queries(probe), self.leaf(other));
+            let mut reached = if other == probe.home { u32::MAX } else { 0 };
             for lane in ones(lanes & !reached) {
                 reached |= self.below(LEAF, &self.to_points(leaf, lane, points), probe.reach[lane % LEAF]);
             }
@@ -384,40 +409,49 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
             }
             while reached != 0 {
                 let mut batch = [([self.splat(T::INFINITE); 4], T::zeroed()); BATCH];
-                for (sums, position) in &mut batch {
+                for (reduced, position) in &mut batch {
                     if reached != 0 {
                         let at = reached.trailing_zeros() as usize;
-                        (*sums, *position) =
-                            (self.to_points(points, at, leaf), T::tag((other * LEAF + at) as u32));
+                        (*reduced, *position) =
+                            (self.to_points(points, at, leaf), T::from_position((other * LEAF + at) as u32));
                         reached &= reached - 1;
                     }
                 }
                 for index in 0..LEAF / Self::WIDTH {
                     let mut sinking = [[self.splat(T::zeroed()); 2]; BATCH];
-                    for (sinking, (sums, position)) in sinking.iter_mut().zip(&batch) {
-                        *sinking = [sums[index], self.splat(*position)];
+                    for (sinking, (reduced, position)) in sinking.iter_mut().zip(&batch) {
+                        *sinking = [reduced[index], self.splat(*position)];
                     }
                     for rank in ranks.iter_mut() {
                         let (mut held, mut held_at) =
-                            (self.load(&rank.sums, index), self.load(&rank.positions, index));
-                        for [sum, at] in &mut sinking {
-                            let is_nearer = sum.simd_lt(held);
-                            (held, *sum) = (held.min(*sum), held.max(*sum));
+                            (self.load(&rank.reduced, index), self.load(&rank.positions, index));
+                        for [total, at] in &mut sinking {
+                            let is_nearer = total.simd_lt(held);
+                            (held, *total) = (held.min(*total), held.max(*total));
                             (held_at, *at) = (is_nearer.select(*at, held_at), is_nearer.select(held_at, *at));
                         }
-                        held.store_slice(&mut rank.sums[index * Self::WIDTH..][..Self::WIDTH]);
+                        held.store_slice(&mut rank.reduced[index * Self::WIDTH..][..Self::WIDTH]);
                         held_at.store_slice(&mut rank.positions[index * Self::WIDTH..][..Self::WIDTH]);
                     }
                 }
             }
             let (mut reach, mut widest) = ([self.splat(T::zeroed()); 4], self.splat(T::zeroed()));
             for (index, reach) in reach[..LEAF / Self::WIDTH].iter_mut().enumerate() {
-                *reach = self.load(&probe.reach, index).min(self.load(&ranks[ranks.len() - 1].sums, index));
+                *reach = self.load(&probe.reach, index).min(self.load(&ranks[ranks.len() - 1].reduced, index));
                 reach.store_slice(&mut probe.reach[index * Self::WIDTH..][..Self::WIDTH]);
                 widest = widest.max(*reach);
             }
             probe.widest = widest.reduce_max();
             self.below(LEAF, &reach, T::zeroed())
+        })
+    }
+
+    fn gaps(&self, probe: &Probe<T>, lane: usize, first: usize) -> [T; FAN] {
+        vectorized!(self, {
+            let (leaf, mut gaps) = (self.queries(probe), [T::zeroed(); FAN]);
+            let reduced = self.to_boxes(|axis| [leaf[axis][lane % LEAF]; 2], self.siblings(first));
+            reduced.iter().zip(gaps.chunks_exact_mut(Self::WIDTH)).for_each(|(gap, out)| gap.store_slice(out));
+            gaps
         })
     }
 
@@ -450,14 +484,14 @@ impl<S: Simd, T: Lane, const NORM: u8, const DIMS: usize> Kernel<T> for Kernels<
         near: &mut [u32; LEAF],
     ) -> u32 {
         vectorized!(self, {
-            let (leaf, other) = (self.leaf(probe.leaf), self.leaf(other));
+            let (leaf, other) = (self.queries(probe), self.leaf(other));
             let mut reaching = 0;
             for lane in ones(lanes).map(|lane| lane % LEAF) {
-                let sums = self.to_points(leaf, lane, other);
-                for (sum, out) in sums.iter().zip(out[lane].chunks_exact_mut(Self::WIDTH)) {
-                    sum.store_slice(out);
+                let reduced = self.to_points(leaf, lane, other);
+                for (total, out) in reduced.iter().zip(out[lane].chunks_exact_mut(Self::WIDTH)) {
+                    total.store_slice(out);
                 }
-                near[lane] = self.below(LEAF, &sums, probe.reach[lane]);
+                near[lane] = self.below(LEAF, &reduced, probe.reach[lane]);
                 reaching |= u32::from(near[lane] != 0) << lane;
             }
             reaching

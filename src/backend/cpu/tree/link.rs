@@ -5,16 +5,16 @@
 //! time a far node is met it is usually one component that a single look-up can skip.
 
 use super::TreeSearch;
-use super::trail::Trails;
+use super::neighbor_leaves::AllNeighborLeaves;
 use super::walk::{Visitor, Walker};
 use crate::runtime::Result;
 use crate::runtime::bits::{self, ones};
 use crate::geometry::density::Density;
 use crate::runtime::forest::Forest;
 use crate::index::{FAN, LEAF, Node};
-use crate::runtime::memory::zeroed;
-use crate::runtime::run::Phase;
-use crate::runtime::simd::Lane;
+use crate::runtime::memory::{collected, reserved, zeroed};
+use crate::runtime::Phase;
+use crate::runtime::simd::Scalar;
 
 /// A node's *mark* is a position in the one component of all its core points, or one of these.
 const NO_CORES: u32 = u32::MAX;
@@ -39,8 +39,8 @@ struct Leaf {
 }
 
 impl Split<'_> {
-    /// Finds the pieces from each lane's neighbours in the leaf, and hangs each core point under the
-    /// first of its piece.
+    /// Finds the pieces from each lane's neighbours in the leaf, and makes the first point of each
+    /// piece the parent of the others.
     #[inline]
     pub fn set(&mut self, leaf: usize, cores: u32, neighbors: &[u32; LEAF]) {
         let (start, mut rest, mut is_split) = ((leaf * LEAF) as u32, cores, false);
@@ -99,14 +99,14 @@ impl Graph<'_> {
     }
 }
 
-impl<T: Lane> TreeSearch<'_, T> {
-    /// Returns the core points, and the trail that counting left.
+impl<T: Scalar> TreeSearch<'_, T> {
+    /// Returns the core points, and where the others have their neighbours.
     pub(super) fn count_and_link(
         &self,
         density: Density,
         forest: &Forest,
-    ) -> Result<(Vec<u32>, Option<Trails>)> {
-        let (shape, run) = (&self.tree.shape, self.referee.job.run);
+    ) -> Result<(Vec<u32>, Option<AllNeighborLeaves>)> {
+        let (shape, run) = (&self.tree.shape, self.run());
         let (mut leaves, mut pieces) =
             (zeroed(shape.leaves())?, run.spares.words.take(shape.leaves() * LEAF)?);
         let splits = leaves.iter_mut().zip(pieces.as_chunks_mut().0).map(|(leaf, pieces)| Split {
@@ -114,11 +114,11 @@ impl<T: Lane> TreeSearch<'_, T> {
             leaf,
             pieces,
         });
-        let trails = self.find_cores(density, &mut splits.collect::<Vec<_>>())?;
+        let neighbor_leaves = self.find_cores(density, &mut collected(splits)?)?;
 
         run.begin(Phase::Link, 2 * shape.leaves() * shape.heights())?;
         let graph = Graph { leaves: &leaves, pieces: pieces.as_chunks().0, forest };
-        let mut marks = Vec::with_capacity(shape.ids());
+        let mut marks = reserved(shape.ids())?;
         marks.resize(shape.leaves(), MIXED);
         for height in 0..shape.heights() {
             let remark = |_: &mut Walker<T>, (): &mut (), leaf, mark: &mut u32| {
@@ -130,14 +130,15 @@ impl<T: Lane> TreeSearch<'_, T> {
             self.meet_siblings(graph, &marks, height)?;
         }
         run.spares.words.keep(pieces);
-        Ok((leaves.iter().map(|leaf| leaf.cores).collect(), trails))
+        Ok((collected(leaves.iter().map(|leaf| leaf.cores))?, neighbor_leaves))
     }
 
     /// Links each leaf to the lower siblings of its ancestor at one height.
     fn meet_siblings(&self, graph: Graph, marks: &[u32], height: usize) -> Result<()> {
         let shape = &self.tree.shape;
         let link = |node: Node| Link { graph, marks, own: marks[node.id] };
-        // The leaves of a group have nothing to do with a sibling that their parent has not.
+        // A node that is out of a parent's reach is out of all its leaves' reach, so each task tests the
+        // parent once and remembers the nodes that are left.
         let no_parent = || (usize::MAX, u32::MAX);
         self.each_leaf_with(
             &mut vec![(); shape.leaves()],
@@ -157,7 +158,7 @@ impl<T: Lane> TreeSearch<'_, T> {
                         chosen &= !(1 << (slot - 1));
                     }
                     walker.enclose_node(shape.node(0, leaf));
-                    walker.visit_group(&mut link, first, chosen, walker.alive);
+                    walker.visit_siblings(&mut link, first, chosen, walker.alive);
                 }
                 walker.outcome()
             },
@@ -174,9 +175,9 @@ struct Link<'a> {
 }
 
 impl Link<'_> {
-    /// Where points are dense, a leaf's first few join it to the leaf before, which most of its other
-    /// neighbours have already joined.
-    fn joins_previous<T: Lane>(&self, walker: &mut Walker<T>) -> bool {
+    /// Tries to join the probe to the previous leaf through its first four points. Where points are dense
+    /// that works, and the other leaves near by are then in the same component and can be skipped.
+    fn joins_previous<T: Scalar>(&self, walker: &mut Walker<T>) -> bool {
         let previous = walker.probe.leaf - 1;
         let (mark, cores) = (self.marks[previous], self.graph.leaves[previous].cores);
         let joins =
@@ -188,7 +189,7 @@ impl Link<'_> {
     }
 }
 
-impl<T: Lane> Visitor<T> for Link<'_> {
+impl<T: Scalar> Visitor<T> for Link<'_> {
     #[inline]
     fn may_want(&self, node: Node) -> bool {
         let (mark, forest) = (self.marks[node.id], self.graph.forest);

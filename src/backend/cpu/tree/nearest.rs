@@ -4,105 +4,129 @@
 use super::TreeSearch;
 use super::kernel::Rank;
 use super::walk::{Visitor, Walker};
-use crate::runtime::Result;
-use crate::runtime::bits::{self, ones};
 use crate::backend::cpu::shortlist::{Ranker, Reach, Shortlist};
-use crate::index::LEAF;
 use crate::backend::neighborhoods::Neighborhoods;
-use crate::runtime::run::Phase;
-use crate::runtime::simd::Lane;
+use crate::index::LEAF;
+use crate::runtime::bits::{self, ones};
+use crate::runtime::simd::Scalar;
+use crate::runtime::{Phase, Result};
 
-impl<T: Lane> TreeSearch<'_, T> {
+/// Ranking takes time in proportion to k for each point, and above this shortlists are quicker.
+const MOST_RANKED: usize = 63;
+
+impl<T: Scalar> TreeSearch<'_, T> {
     pub(super) fn find_nearest(&self, found: &Neighborhoods) -> Result<()> {
-        let leaves = self.tree.shape.leaves();
-        self.referee.job.run.begin(Phase::Nearest, leaves)?;
+        let (shape, task) = (&self.queries.shape, self.leaves_a_task());
+        self.run().begin(Phase::Nearest, shape.leaves())?;
         self.each_leaf_with(
-            &mut vec![(); leaves],
-            || Nearest::new(self, found.k()),
-            |walker, nearest, leaf, ()| {
-                // Neighbours lie mostly in the next few leaves.
-                if let Some(ahead) = self.order.chunks(LEAF).nth(leaf + 4) {
-                    found.prefetch(self.referee.job.space, ahead);
+            &mut vec![(); shape.leaves()],
+            || None,
+            |walker, state, leaf, ()| {
+                let nearest = state.get_or_insert_with(|| Box::new(Nearest::new(self, found)));
+                // In a search of the indexed rows, the next few leaves also hold most of the neighbours.
+                if let Some(ahead) = self.query_order.chunks(LEAF).nth(leaf + if self.is_own() { 4 } else { 1 }) {
+                    found.prefetch(&self.fallback.search, ahead);
                 }
-                let ranked = nearest.search(walker, leaf)?;
-                let (ranker, ranks) = (&mut nearest.ranker, &nearest.ranks.0);
-                for lane in ones(ranked) {
-                    let (own, mut rows) = ((leaf * LEAF + lane) as u32, [0; MOST_RANKED + 1]);
-                    let positions = ranks[..=ranker.k].iter().map(|rank| rank.positions[lane].untag());
-
-                    for (row, position) in rows.iter_mut().zip(positions.filter(|&position| position != own))
-                    {
-                        *row = self.order[position as usize];
+                let mut waiting = shape.lanes(leaf);
+                while waiting != 0 {
+                    let (searched, ranked) = nearest.search(walker, leaf, waiting)?;
+                    nearest.settle_ranked(walker, ranked)?;
+                    for lane in ones(searched & !ranked) {
+                        nearest.lists[lane].finish(&mut nearest.ranker, &mut walker.pairs)?;
                     }
-                    let [before, kth] = [ranker.k - 1, ranker.k].map(|at| ranks[at].sums[lane].into());
-                    let is_last_furthest = ranker.frame.widen(before) < kth;
-                    let (row, rows) = (self.order[own as usize] as usize, &rows[..ranker.k]);
-                    found.settle_known(ranker.space, row, rows, is_last_furthest, &mut ranker.exact)?;
+                    waiting &= !searched;
                 }
-                ones(self.tree.shape.lanes(leaf) & !ranked)
-                    .try_for_each(|lane| nearest.lists[lane].finish(ranker, found, &mut walker.pairs))
+                // A task's state lives until all tasks have ended, and shortlists can be long.
+                if (leaf + 1) % task == 0 {
+                    *state = None;
+                }
+                Ok(())
             },
         )?;
         Ok(())
     }
 }
 
-/// Ranking takes time in proportion to k for each point, and above this shortlists are quicker.
-const MOST_RANKED: usize = 63;
-
 pub(super) struct Nearest<'a, T> {
     ranker: Ranker<'a>,
+    /// Where the k-th nearest is among the ranks. An indexed row ranks itself too.
+    kth: usize,
     ranks: Ranks<T>,
     lists: [Shortlist; LEAF],
-    sums: [[T; LEAF]; LEAF],
+    reduced: [[T; LEAF]; LEAF],
     near: [u32; LEAF],
+    /// Scratch space for the rows that the ranks name.
+    rows: Vec<u32>,
 }
 
-/// The point itself, its k nearest others, and one more to show that none ties with them.
+/// Each lane's nearest points up to the k-th, and one more to show that none ties with that.
 struct Ranks<T>(Vec<Rank<T>>);
 
-impl<'a, T: Lane> Nearest<'a, T> {
-    pub fn new(search: &'a TreeSearch<T>, k: usize) -> Self {
-        let ranker =
-            Ranker { space: search.referee.job.space, frame: &search.tree.frame, k, exact: Vec::new() };
-        let (ranks, lists) = (Ranks(Vec::new()), Default::default());
-        Self { ranker, ranks, lists, sums: [[T::zeroed(); LEAF]; LEAF], near: [0; LEAF] }
+impl<'a, T: Scalar> Nearest<'a, T> {
+    pub fn new(search: &'a TreeSearch<T>, found: &'a Neighborhoods) -> Self {
+        Self {
+            ranker: Ranker { search: &search.fallback.search, frame: search.frame, found, exact: Vec::new() },
+            kth: found.k() - usize::from(!search.is_own()),
+            ranks: Ranks(Vec::new()),
+            lists: Default::default(),
+            reduced: [[T::zeroed(); LEAF]; LEAF],
+            near: [0; LEAF],
+            rows: Vec::new(),
+        }
     }
 
-    /// Returns the lanes whose ranks hold their k nearest. The others have shortlists.
-    pub fn search(&mut self, walker: &mut Walker<T>, leaf: usize) -> Result<u32> {
-        let (lanes, k) = (walker.search.tree.shape.lanes(leaf), self.ranker.k);
-        let mut reach = [T::LARGEST; LEAF];
-        let mut ranked = 0;
+    /// Searches from some of these lanes. Returns those, and the ones among them whose ranks hold their k
+    /// nearest. The others have shortlists.
+    pub fn search(&mut self, walker: &mut Walker<T>, leaf: usize, lanes: u32) -> Result<(u32, u32)> {
+        walker.start(leaf, lanes);
+        let ((home, lanes), k) = (walker.choose_home(lanes), self.ranker.found.k());
+        let (mut reach, mut ranked) = ([T::LARGEST; LEAF], 0);
         if k <= MOST_RANKED {
-            self.ranks.0.clear();
-            self.ranks.0.resize(k + 2, Rank { sums: [T::INFINITE; LEAF], positions: [T::zeroed(); LEAF] });
-            Self::start(walker, leaf, lanes, reach);
-            walker.search_all(&mut self.ranks)?;
-            reach = self.ranks.0[k].sums.map(|sum| T::at_least(self.ranker.frame.widen(sum.into())));
-            let is_clear =
-                |lane: usize| reach[lane] < self.ranks.0[k + 1].sums[lane] && reach[lane] < T::LARGEST;
-            ranked = bits::filter(lanes, is_clear);
+            let ranks = &mut self.ranks.0;
+            ranks.clear();
+            ranks.resize(self.kth + 2, Rank { reduced: [T::INFINITE; LEAF], positions: [T::zeroed(); LEAF] });
+            Self::start(walker, home, lanes, reach);
+            walker.search_from_home(&mut self.ranks)?;
+            let [kth, next] = [0, 1].map(|after| &self.ranks.0[self.kth + after].reduced);
+            reach = kth.map(|reduced| T::at_least(self.ranker.frame.widen(reduced.into())));
+            ranked = bits::filter(lanes, |lane| reach[lane] < next[lane] && reach[lane] < T::LARGEST);
         }
         if ranked != lanes {
-            for lane in ones(lanes & !ranked) {
-                self.lists[lane].start(walker.search.order[leaf * LEAF + lane]);
-            }
-            Self::start(walker, leaf, lanes & !ranked, reach);
-            walker.search_all(self)?;
+            ones(lanes & !ranked).try_for_each(|lane| self.lists[lane].start(walker.query(lane), k))?;
+            Self::start(walker, home, lanes & !ranked, reach);
+            walker.search_from_home(self)?;
         }
-        Ok(ranked)
+        Ok((lanes, ranked))
     }
 
-    fn start(walker: &mut Walker<T>, leaf: usize, lanes: u32, reach: [T; LEAF]) {
-        walker.start(leaf, lanes);
+    fn start(walker: &mut Walker<T>, home: usize, lanes: u32, reach: [T; LEAF]) {
+        (walker.probe.home, walker.alive) = (home, lanes);
         walker.probe.reach =
             std::array::from_fn(|lane| if lanes >> lane & 1 == 0 { T::zeroed() } else { reach[lane] });
         walker.probe.widest = T::largest_of(&walker.probe.reach);
     }
+
+    fn settle_ranked(&mut self, walker: &Walker<T>, lanes: u32) -> Result<()> {
+        let (search, ranker, ranks) = (walker.search, &mut self.ranker, &self.ranks.0);
+        self.rows.clear();
+        for lane in ones(lanes) {
+            let own = if search.is_own() { (walker.probe.leaf * LEAF + lane) as u32 } else { u32::MAX };
+            let positions = ranks[..=self.kth].iter().map(|rank| rank.positions[lane].to_position());
+            self.rows.extend(positions.filter(|&position| position != own).map(|at| search.order[at as usize]));
+        }
+        if !search.is_own() {
+            ranker.search.indexed.space.prefetch(&self.rows);
+        }
+        for (lane, rows) in ones(lanes).zip(self.rows.chunks(ranker.found.k())) {
+            let [before, kth] = [self.kth.saturating_sub(1), self.kth].map(|at| ranks[at].reduced[lane].into());
+            let is_last_furthest = ranker.frame.widen(before) < kth;
+            ranker.found.settle_known(ranker.search, walker.query(lane), rows, is_last_furthest, &mut ranker.exact)?;
+        }
+        Ok(())
+    }
 }
 
-impl<T: Lane> Visitor<T> for Ranks<T> {
+impl<T: Scalar> Visitor<T> for Ranks<T> {
     fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
         let (search, among) = (walker.search, walker.search.tree.shape.lanes(other));
         walker.alive &= !search.kernel.rank(&mut walker.probe, lanes, other, among, &mut self.0);
@@ -110,20 +134,23 @@ impl<T: Lane> Visitor<T> for Ranks<T> {
     }
 }
 
-impl<T: Lane> Visitor<T> for Nearest<'_, T> {
+impl<T: Scalar> Visitor<T> for Nearest<'_, T> {
     fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
-        let search = walker.search;
-        let reaching = search.kernel.measure(&walker.probe, lanes, other, &mut self.sums, &mut self.near);
+        let (search, k) = (walker.search, self.ranker.found.k());
+        let reaching = search.kernel.measure(&walker.probe, lanes, other, &mut self.reduced, &mut self.near);
         walker.pairs.tested += u64::from(lanes.count_ones()) * LEAF as u64;
         let (rows, present) = (&search.order[other * LEAF..], search.tree.shape.lanes(other));
+        let is_own_leaf = search.is_own() && other == walker.probe.leaf;
         for lane in ones(reaching) {
-            let itself = u32::from(other == walker.probe.leaf) << lane;
-            for at in ones(self.near[lane] & present & !itself) {
-                self.lists[lane].push(self.sums[lane][at].into(), rows[at], self.ranker.k);
+            if let Err(error) = self.lists[lane].expect(LEAF) {
+                return walker.fail(error);
+            }
+            for at in ones(self.near[lane] & present & !(u32::from(is_own_leaf) << lane)) {
+                self.lists[lane].push(self.reduced[lane][at].into(), rows[at], k);
             }
             match self.lists[lane].tighten(&self.ranker, &mut walker.pairs) {
                 Reach::Unchanged => {}
-                Reach::Within(sum) => walker.probe.reach[lane] = T::at_least(sum),
+                Reach::Within(reduced) => walker.probe.reach[lane] = T::at_least(reduced),
                 Reach::Nowhere => {
                     walker.alive &= !(1 << lane);
                     walker.probe.reach[lane] = T::zeroed();

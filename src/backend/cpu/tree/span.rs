@@ -5,15 +5,16 @@ use super::walk::{Visitor, Walker};
 use crate::runtime::Result;
 use crate::runtime::bits::{self, ones};
 use crate::index::{LEAF, Node};
-use crate::runtime::memory::zeroed;
-use crate::runtime::parallel::{self, STRIDE};
-use crate::runtime::simd::Lane;
-use crate::backend::components::Spanning;
+use crate::runtime::memory::{reserved, zeroed};
+use crate::runtime::parallel::{self, TASK_SIZE};
+use crate::runtime::simd::Scalar;
+use crate::backend::components::Components;
 
 /// As a node's component: it has several, or no points.
 const MIXED: u32 = u32::MAX;
 const EMPTY: u32 = u32::MAX - 1;
 
+/// What holds for all of a node's points.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 struct Mark {
     component: u32,
@@ -38,76 +39,66 @@ impl Mark {
     }
 }
 
-/// A leaf's points, by lane.
+/// A leaf's points by lane, and their mark.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-struct Members {
+pub(super) struct LeafMembers {
+    mark: Mark,
     components: [u32; LEAF],
-    /// The [`rough`] core sums.
+    /// The [`rough`] core reduced.
     cores: [u32; LEAF],
 }
 
-/// The high half of a sum. A lower sum never has a higher one.
+/// The high 32 bits of a reduced distance, which can be compared 32 at a time. They are ordered as it is,
+/// apart from ties.
 #[inline(always)]
-fn rough(sum: f64) -> u32 {
-    (sum.to_bits() >> 32) as u32
+fn high_half(reduced: f64) -> u32 {
+    (reduced.to_bits() >> 32) as u32
 }
 
-impl<T: Lane> TreeSearch<'_, T> {
-    pub(super) fn complete(&self, spanning: &mut Spanning) -> Result<()> {
-        let mut leaves: Vec<(Members, Mark)> = zeroed(self.tree.shape.leaves())?;
-        self.update_leaves(&mut leaves, |rows, members, mark| {
-            *mark = Mark { component: MIXED, ..Mark::NOTHING };
-            members.components = [EMPTY; LEAF];
-            for (&row, core) in rows.iter().zip(&mut members.cores) {
-                *core = rough(spanning.reduced_core(row));
-                mark.least_core = mark.least_core.min(spanning.reduced_core(row));
+impl<T: Scalar> TreeSearch<'_, T> {
+    /// Each leaf's members in this round, from those of the round before if there was one.
+    pub(super) fn update_members(&self, mut leaves: Vec<LeafMembers>, components: &Components) -> Result<Vec<LeafMembers>> {
+        let is_first_round = leaves.is_empty();
+        if is_first_round {
+            leaves = zeroed(self.tree.shape.leaves())?;
+        }
+        let tasks = self.order.chunks(TASK_SIZE).zip(leaves.chunks_mut(TASK_SIZE / LEAF));
+        parallel::for_each(tasks, |(rows, leaves)| {
+            for (rows, leaf) in rows.chunks(LEAF).zip(leaves) {
+                if is_first_round {
+                    (leaf.mark, leaf.components) = (Mark { component: MIXED, ..Mark::NOTHING }, [EMPTY; LEAF]);
+                    for (&row, core) in rows.iter().zip(&mut leaf.cores) {
+                        *core = high_half(components.reduced_core(row));
+                        leaf.mark.least_core = leaf.mark.least_core.min(components.reduced_core(row));
+                    }
+                }
+                let first = components.component(rows[0]);
+                if leaf.mark.component == MIXED {
+                    leaf.components.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = components.component(row));
+                    let is_uniform = self.kernel.equal_to(&leaf.components, first) == bits::lowest(rows.len());
+                    leaf.mark.component = if is_uniform { first } else { MIXED };
+                } else if leaf.mark.component != first {
+                    leaf.components[..rows.len()].fill(first);
+                    leaf.mark.component = first;
+                }
             }
         });
-        spanning.complete(self.referee.job.run, |spanning| {
-            self.update_leaves(&mut leaves, |rows, members, mark| {
-                let first = spanning.component(rows[0]);
-                if mark.component == MIXED {
-                    members
-                        .components
-                        .iter_mut()
-                        .zip(rows)
-                        .for_each(|(slot, &row)| *slot = spanning.component(row));
-                    let is_uniform =
-                        self.kernel.equal_to(&members.components, first) == bits::lowest(rows.len());
-                    mark.component = if is_uniform { first } else { MIXED };
-                } else if mark.component != first {
-                    members.components[..rows.len()].fill(first);
-                    mark.component = first;
-                }
-            });
-            self.offer_edges(spanning, &leaves)
-        })
+        Ok(leaves)
     }
 
-    fn update_leaves(
-        &self,
-        leaves: &mut [(Members, Mark)],
-        work: impl Fn(&[u32], &mut Members, &mut Mark) + Sync,
-    ) {
-        parallel::for_each(
-            self.order.chunks(STRIDE).zip(leaves.chunks_mut(STRIDE / LEAF)),
-            |(rows, leaves)| {
-                rows.chunks(LEAF).zip(leaves).for_each(|(rows, (members, mark))| work(rows, members, mark));
-            },
-        );
-    }
-
-    fn offer_edges(&self, spanning: &Spanning, leaves: &[(Members, Mark)]) -> Result<()> {
-        let shape = &self.tree.shape;
-        let marks = shape.summarise(leaves.iter().map(|leaf| leaf.1).collect(), Mark::NOTHING, Mark::join);
+    pub(super) fn offer_lighter_edges(&self, components: &Components) -> Result<()> {
+        let (shape, leaves) = (&self.tree.shape, &self.members[..]);
+        let mut marks = reserved(shape.ids())?;
+        marks.extend(leaves.iter().map(|leaf| leaf.mark));
+        let marks = shape.summarise(marks, Mark::NOTHING, Mark::join);
         let span = || Span {
-            spanning,
+            components,
             leaves,
             marks: &marks,
             own: MIXED,
             bounds: [0.0; LEAF],
             loosest: 0.0,
-            sums: [[T::zeroed(); LEAF]; LEAF],
+            reduced: [[T::zeroed(); LEAF]; LEAF],
             near: [0; LEAF],
         };
         self.each_leaf_with(&mut vec![(); shape.leaves()], span, |walker, span, leaf, ()| {
@@ -121,35 +112,35 @@ impl<T: Lane> TreeSearch<'_, T> {
 }
 
 struct Span<'a, T> {
-    spanning: &'a Spanning<'a>,
-    leaves: &'a [(Members, Mark)],
+    components: &'a Components<'a>,
+    leaves: &'a [LeafMembers],
     marks: &'a [Mark],
     /// The probe's component.
     own: u32,
     /// The bound from which each lane's reach was set, and the greatest of them.
     bounds: [f64; LEAF],
     loosest: f64,
-    sums: [[T; LEAF]; LEAF],
+    reduced: [[T; LEAF]; LEAF],
     near: [u32; LEAF],
 }
 
-impl<T: Lane> Span<'_, T> {
+impl<T: Scalar> Span<'_, T> {
     /// Stops the lanes that can no longer beat their bounds, and shrinks the others' reach to them.
     fn follow_bounds(&mut self, walker: &mut Walker<T>) {
-        let (search, members) = (walker.search, &self.leaves[walker.probe.leaf].0);
+        let (search, members) = (walker.search, &self.leaves[walker.probe.leaf]);
         let rows = &search.order[walker.probe.leaf * LEAF..];
         let mut rest = std::mem::take(&mut walker.alive);
         (self.loosest, walker.probe.widest) = (0.0, T::zeroed());
         while rest != 0 {
             let first = rest.trailing_zeros() as usize;
-            let (component, bound) = (members.components[first], self.spanning.bound(rows[first]));
+            let (component, bound) = (members.components[first], self.components.bound(rows[first]));
             let together = rest & search.kernel.equal_to(&members.components, component);
             rest &= !together;
             let searching = together & self.below(search, walker.probe.leaf, bound);
-            if searching == 0 || self.spanning.is_resting(component) {
+            if searching == 0 || component == self.components.largest {
                 continue;
             }
-            let reach = search.tree.frame.band(bound.next_down()).outside;
+            let reach = search.frame.band(Components::limit_below(bound)).outside;
             for lane in ones(searching) {
                 (self.bounds[lane % LEAF], walker.probe.reach[lane % LEAF]) = (bound, reach);
             }
@@ -160,17 +151,17 @@ impl<T: Lane> Span<'_, T> {
         }
     }
 
-    /// The lanes of a leaf whose core sums are below `bound`.
+    /// The lanes of a leaf whose core reduced are below `bound`.
     #[inline(always)]
     fn below(&self, search: &TreeSearch<T>, leaf: usize, bound: f64) -> u32 {
-        let (cores, kernel) = (&self.leaves[leaf].0.cores, &search.kernel);
-        let close = kernel.equal_to(cores, rough(bound)) & search.tree.shape.lanes(leaf);
-        let is_below = |lane| self.spanning.reduced_core(search.order[leaf * LEAF + lane]) < bound;
-        kernel.short_of(cores, rough(bound)) | bits::filter(close, is_below)
+        let (cores, kernel) = (&self.leaves[leaf].cores, &search.kernel);
+        let close = kernel.equal_to(cores, high_half(bound)) & search.tree.shape.lanes(leaf);
+        let is_below = |lane| self.components.reduced_core(search.order[leaf * LEAF + lane]) < bound;
+        kernel.short_of(cores, high_half(bound)) | bits::filter(close, is_below)
     }
 }
 
-impl<T: Lane> Visitor<T> for Span<'_, T> {
+impl<T: Scalar> Visitor<T> for Span<'_, T> {
     #[inline]
     fn may_want(&self, node: Node) -> bool {
         let mark = self.marks[node.id];
@@ -183,31 +174,31 @@ impl<T: Lane> Visitor<T> for Span<'_, T> {
             & !walker
                 .search
                 .kernel
-                .equal_to(&self.leaves[walker.probe.leaf].0.components, self.marks[node.id].component)
+                .equal_to(&self.leaves[walker.probe.leaf].components, self.marks[node.id].component)
     }
 
     fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
-        let (search, spanning) = (walker.search, self.spanning);
-        let reaching = search.kernel.measure(&walker.probe, lanes, other, &mut self.sums, &mut self.near);
+        let (search, components) = (walker.search, self.components);
+        let reaching = search.kernel.measure(&walker.probe, lanes, other, &mut self.reduced, &mut self.near);
         walker.pairs.tested += u64::from(lanes.count_ones()) * LEAF as u64;
         let (mut has_fallen, mut foreign) = (false, (MIXED, 0));
         for lane in ones(reaching) {
             let (row, component) = (
                 search.order[walker.probe.leaf * LEAF + lane],
-                self.leaves[walker.probe.leaf].0.components[lane],
+                self.leaves[walker.probe.leaf].components[lane],
             );
             if component != foreign.0 {
-                let own = search.kernel.equal_to(&self.leaves[other].0.components, component);
+                let own = search.kernel.equal_to(&self.leaves[other].components, component);
                 foreign = (
                     component,
                     search.tree.shape.lanes(other) & !own & self.below(search, other, self.bounds[lane]),
                 );
             }
             for at in ones(self.near[lane] & foreign.1) {
-                let (other_row, bound) = (search.order[other * LEAF + at], spanning.bound(row));
+                let (other_row, bound) = (search.order[other * LEAF + at], components.bound(row));
                 has_fallen |= bound < self.bounds[lane];
-                if spanning.reduced_core(other_row).max(spanning.reduced_core(row)) < bound {
-                    let is_lightest = spanning.offer(row, other_row);
+                if components.reduced_core(other_row).max(components.reduced_core(row)) < bound {
+                    let is_lightest = components.offer(row, other_row);
                     has_fallen |= is_lightest;
                     walker.pairs.unsure += u64::from(!is_lightest && bound == self.bounds[lane]);
                 }

@@ -1,16 +1,16 @@
-//! One leaf's search of the tree: outward from itself, carrying a mask of the lanes that still reach.
+//! One leaf of queries walking the tree, with a mask of the lanes that reach each node.
 
 use super::TreeSearch;
 use super::kernel::{Found, Probe, Tile};
-use super::trail::Step;
+use super::neighbor_leaves::Visit;
 use crate::runtime::bits::{self, ones};
-use crate::backend::cpu::referee::Pairs;
+use crate::backend::cpu::fallback::PairCounts;
 use crate::index::{FAN, LEAF, Node};
-use crate::runtime::simd::Lane;
+use crate::runtime::simd::Scalar;
 use crate::runtime::{Error, Result};
 
 /// What a walk is for.
-pub(super) trait Visitor<T: Lane> {
+pub(super) trait Visitor<T: Scalar> {
     /// A quick first test, before any lane is measured against the node.
     fn may_want(&self, _node: Node) -> bool {
         true
@@ -28,40 +28,60 @@ pub(super) trait Visitor<T: Lane> {
 /// A task's working state.
 pub(super) struct Walker<'s, T> {
     pub search: &'s TreeSearch<'s, T>,
-    pub probe: Probe<T>,
+    pub probe: Probe<'s, T>,
     pub tile: Tile,
     /// The lanes still searching.
     pub alive: u32,
-    pub pairs: Pairs,
-    boxes: &'s [[[T; FAN]; 2]],
+    pub pairs: PairCounts,
     failure: Option<Error>,
 }
 
-impl<'s, T: Lane> Walker<'s, T> {
+impl<'s, T: Scalar> Walker<'s, T> {
     pub fn new(search: &'s TreeSearch<'s, T>) -> Self {
         let reach = search.band.outside;
         let probe = Probe {
             leaf: 0,
+            points: &[],
+            home: 0,
             reach: [reach; LEAF],
             widest: reach,
             bounds: vec![[reach; 2]; search.tree.dims],
         };
-        let boxes = search.tree.arrays().1;
-        Self { search, probe, boxes, tile: Tile::default(), alive: 0, pairs: Pairs::default(), failure: None }
+        Self { search, probe, tile: Tile::default(), alive: 0, pairs: PairCounts::default(), failure: None }
     }
 
+    /// Readies some lanes of a leaf of queries.
+    #[inline]
     pub fn start(&mut self, leaf: usize, lanes: u32) {
-        (self.probe.leaf, self.alive) = (leaf, lanes);
+        (self.probe.leaf, self.probe.home, self.alive) = (leaf, leaf, lanes);
+        self.probe.points = self.search.queries.leaf(leaf);
         self.tile.counts = [0; LEAF];
     }
 
-    /// Visits the probe's own leaf, then the others.
+    /// The query in one of the probe's lanes.
+    #[inline(always)]
+    pub fn query(&self, lane: usize) -> u32 {
+        self.search.query_order[self.probe.leaf * LEAF + lane]
+    }
+
+    /// Visits every leaf within reach. Indexed rows start from their own leaf, and other queries at the top.
     pub fn search_all(&mut self, visitor: &mut impl Visitor<T>) -> Result<()> {
-        self.retrace(visitor, &[Step { leaf: self.probe.leaf as u32, lanes: self.alive }])?;
+        if self.search.is_own() {
+            return self.search_from_home(visitor);
+        }
+        let shape = &self.search.tree.shape;
+        self.search.kernel.enclose(&mut self.probe, self.alive);
+        self.visit_siblings(visitor, shape.node(shape.heights() - 1, 0), u32::MAX, self.alive);
+        self.outcome()
+    }
+
+    /// Visits the probe's home leaf, then the others.
+    pub fn search_from_home(&mut self, visitor: &mut impl Visitor<T>) -> Result<()> {
+        self.visit_leaves(visitor, &[Visit { leaf: self.probe.home as u32, lanes: self.alive }])?;
         self.search_others(visitor)
     }
 
-    /// Visits the siblings of each of the probe's ancestors, lowest height first.
+    /// Visits the siblings of the home leaf and of each of its ancestors, lowest height first.
     pub fn search_others(&mut self, visitor: &mut impl Visitor<T>) -> Result<()> {
         let shape = &self.search.tree.shape;
         let mut enclosed = 0;
@@ -73,21 +93,27 @@ impl<'s, T: Lane> Walker<'s, T> {
                 enclosed = self.alive;
                 self.search.kernel.enclose(&mut self.probe, enclosed);
             }
-            let (first, slot) = shape.ancestor(self.probe.leaf, height);
-            self.visit_group(visitor, first, !(1 << slot), self.alive);
+            let (first, slot) = shape.ancestor(self.probe.home, height);
+            self.visit_siblings(visitor, first, !(1 << slot), self.alive);
         }
         self.outcome()
     }
 
     /// Visits only the given leaves, with the given lanes.
-    pub fn retrace(&mut self, visitor: &mut impl Visitor<T>, steps: &[Step]) -> Result<()> {
-        for step in steps {
-            let node = self.search.tree.shape.node(0, step.leaf as usize);
+    pub fn visit_leaves(&mut self, visitor: &mut impl Visitor<T>, visits: &[Visit]) -> Result<()> {
+        for visit in visits {
+            let node = self.search.tree.shape.node(0, visit.leaf as usize);
             if visitor.may_want(node) {
-                self.descend(visitor, node, step.lanes);
+                self.descend(visitor, node, visit.lanes);
             }
         }
         self.outcome()
+    }
+
+    /// Ends the walk, which then returns this error.
+    #[cold]
+    pub fn fail(&mut self, error: Error) {
+        (self.alive, self.failure) = (0, Some(error));
     }
 
     /// The error that cut the last visit short, if one did.
@@ -99,20 +125,17 @@ impl<'s, T: Lane> Walker<'s, T> {
     /// Gives the probe a node's box.
     #[inline]
     pub fn enclose_node(&mut self, node: Node) {
-        let group = &self.boxes[node.id / FAN * self.probe.bounds.len()..];
-        for (bounds, [lows, highs]) in self.probe.bounds.iter_mut().zip(group) {
-            *bounds = [lows[node.id % FAN], highs[node.id % FAN]];
-        }
+        self.probe.bounds.iter_mut().zip(self.search.tree.box_of(node)).for_each(|(bounds, ends)| *bounds = ends);
     }
 
-    /// Of the `chosen` nodes of a group, those near the probe's box that the visitor may want.
+    /// Of the `chosen` siblings, those near the probe's box that the visitor may want.
     #[inline]
     pub fn wanted_nodes(&self, visitor: &impl Visitor<T>, first: Node, chosen: u32) -> u32 {
         let near = chosen & self.search.kernel.near_nodes(&self.probe, first.id);
         bits::filter(near, |slot| visitor.may_want(first.sibling(slot)))
     }
 
-    pub fn visit_group(&mut self, visitor: &mut impl Visitor<T>, first: Node, chosen: u32, lanes: u32) {
+    pub fn visit_siblings(&mut self, visitor: &mut impl Visitor<T>, first: Node, chosen: u32, lanes: u32) {
         let near = self.wanted_nodes(visitor, first, chosen);
         if near == 0 {
             return;
@@ -131,13 +154,13 @@ impl<'s, T: Lane> Walker<'s, T> {
         }
         if node.height > 0 {
             let first = self.search.tree.shape.node(node.height - 1, node.rank * FAN);
-            return self.visit_group(visitor, first, u32::MAX, lanes);
+            return self.visit_siblings(visitor, first, u32::MAX, lanes);
         }
         visitor.leaf(self, node.rank, lanes);
         if self.pairs.is_due()
-            && let Err(error) = self.search.referee.report(&mut self.pairs, 0)
+            && let Err(error) = self.search.fallback.report(&mut self.pairs, 0)
         {
-            (self.alive, self.failure) = (0, Some(error));
+            self.fail(error);
         }
     }
 
@@ -146,7 +169,7 @@ impl<'s, T: Lane> Walker<'s, T> {
     pub fn compare(&mut self, lanes: u32, other: usize, among: u32) -> Found {
         let search = self.search;
         let mut found =
-            search.kernel.compare(self.probe.leaf, lanes, other, among, search.band, &mut self.tile);
+            search.kernel.compare(&self.probe, lanes, other, among, search.band, &mut self.tile);
         self.pairs.tested += u64::from(lanes.count_ones()) * LEAF as u64;
         if found.any_unsure {
             self.settle(lanes, other, &mut found);
@@ -154,13 +177,14 @@ impl<'s, T: Lane> Walker<'s, T> {
         found
     }
 
+    /// Decides the tile's unsure pairs in f64.
     #[cold]
     fn settle(&mut self, lanes: u32, other: usize, found: &mut Found) {
         let search = self.search;
         for lane in ones(lanes) {
-            let row = search.order[self.probe.leaf * LEAF + lane];
+            let query = self.query(lane);
             let inside = bits::filter(self.tile.not_outside[lane] ^ self.tile.inside[lane], |at| {
-                search.referee.is_within(row, search.order[other * LEAF + at], search.limit, &mut self.pairs)
+                search.fallback.is_within(query, search.order[other * LEAF + at], &mut self.pairs)
             });
             self.tile.inside[lane] |= inside;
             self.tile.counts[lane] += inside.count_ones();
@@ -169,3 +193,16 @@ impl<'s, T: Lane> Walker<'s, T> {
         }
     }
 }
+
+impl<T: Scalar> Walker<'_, T> {
+    /// Those of `lanes` that have all of a node within eps.
+    pub(super) fn covering(&self, node: Node, lanes: u32) -> u32 {
+        lanes & self.search.kernel.covering(&self.probe, node.id, self.search.band.inside)
+    }
+
+    /// Compares lanes with all the points of a leaf, and returns those with a neighbour there.
+    pub(super) fn compare_all(&mut self, lanes: u32, other: usize) -> u32 {
+        self.compare(lanes, other, self.search.tree.shape.lanes(other)).lanes
+    }
+}
+

@@ -1,0 +1,79 @@
+//! The choice between searching a tree and screening all pairs, from trials on samples.
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+
+use super::cpu::tested_share;
+use super::screen::{Encoding, ScreenTrial, cycles_a_word};
+use super::{Question, Search};
+use crate::geometry::metric::Norm;
+use crate::index::{Frame, Indexed, LEAF, Layout, sample};
+use crate::runtime::Result;
+
+/// Up to this many dimensions, a tree always prunes well enough.
+const FEW_DIMS: usize = 6;
+/// The rows of the small tree from which a large one's cost is guessed.
+const SAMPLE_TREE: usize = 32 * LEAF;
+
+/// A choice, with what it was made for.
+struct Plan {
+    question: Question,
+    is_own: bool,
+    screen: Option<Arc<Encoding>>,
+}
+
+/// The best screen, if it promises to beat the tree or is `wanted`. `frame` is the narrow frame.
+pub(super) fn screen_for(
+    search: Search,
+    frame: &Frame,
+    level: Level,
+    wanted: Option<bool>,
+) -> Result<Option<Arc<Encoding>>> {
+    let (space, question, is_own) = (search.indexed.space, search.question, search.outside.is_none());
+    let can_screen = match space.norm() {
+        Norm::Squared => space.dims() > FEW_DIMS,
+        Norm::Absolute | Norm::Largest => false,
+    };
+    if !can_screen || wanted == Some(false) {
+        return Ok(None);
+    }
+    // A few queries take less time under any plan than making another would.
+    let are_few = 64 * search.queries().space.len() < space.len();
+    let suits = |plan: &Plan| {
+        (are_few || (plan.question, plan.is_own) == (question, is_own)) && (wanted.is_none() || plan.screen.is_some())
+    };
+    let plan = search.indexed.layout.plan.get_or_make(suits, || {
+        let trial = ScreenTrial::best(search, frame, level)?;
+        let screens = wanted.is_some() || beats_tree(search, level, &trial)?;
+        if screens {
+            search.indexed.layout.drop_narrow_tree();
+        }
+        Ok(Plan { question, is_own, screen: screens.then(|| Arc::new(trial.encoding)) })
+    })?;
+    Ok(plan.screen.clone())
+}
+
+/// The costs here are in cycles of one core. They were read off profiles of the benchmark workloads, and
+/// need only be right within a factor of two.
+fn beats_tree(search: Search, level: Level, screen: &ScreenTrial) -> Result<bool> {
+    let (indexed, question) = (search.indexed, search.question);
+    let (len, dims) = (indexed.space.len() as f64, indexed.space.dims());
+    let building = if indexed.has_spatial_order() { 0.0 } else { len * (300.0 + 16.0 * dims as f64) };
+    let a_pair = (dims + 4) as f64 * cycles_a_word(level).sqrt() / 2.0;
+    // The share of all pairs that a tree could test in the screen's time.
+    let affordable = (screen.cycles - building) / a_pair / (len * screen.queries);
+    Ok(building > screen.cycles / 2.0
+        || (building > screen.cycles / 32.0 && foreseen_share(indexed, level, question)? > affordable)
+        || tested_share(indexed, level, question, affordable)? > affordable)
+}
+
+/// A hopeful guess at the share of all pairs that a tree would test, made without building it. It
+/// assumes that each further level of splits prunes as well as those of a small tree over a sample.
+fn foreseen_share(indexed: Indexed, level: Level, question: Question) -> Result<f64> {
+    let rows: Vec<u32> = sample(indexed.space.len(), SAMPLE_TREE).map(|row| row as u32).collect();
+    let levels = |rows: usize| ((rows / LEAF).max(2) as f64).log2();
+    let sampled = Indexed { space: &indexed.space.select(&rows)?, layout: &Layout::default(), run: indexed.run };
+    let question = if let Question::Nearest { .. } = question { Question::Nearest { k: 1 } } else { question };
+    Ok(tested_share(sampled, level, question, 0.2)?.powf(levels(indexed.space.len()) / levels(rows.len())))
+}
