@@ -16,11 +16,11 @@
 //! [`Engine::index`] to neighbour search.
 
 // Imports run one way: api, algo, backend, index, geometry, runtime. tests/layers.rs checks that.
-mod api;
 mod algo;
+mod api;
 mod backend;
-mod index;
 mod geometry;
+mod index;
 mod runtime;
 
 pub use algo::dbscan::verify::Mismatch;
@@ -31,17 +31,20 @@ pub use algo::hierarchy::{
     ClusterRules, EpsValues, Hdbscan, HdbscanParams, HdbscanTree, Hierarchy, Selection, Sweep, SweepPoint,
 };
 pub use algo::lists::{
-    Graph, GraphClustering, HdbscanLists, HierarchyLists, NearestLists, NeighborSource, TreeLists, VisitNeighbors,
+    Graph, GraphClustering, HdbscanLists, HierarchyLists, NearestLists, NeighborSource, TreeLists,
+    VisitNeighbors,
 };
 pub use algo::neighbors::{KDistances, Nearest, Neighbors, Radius};
 pub use algo::summary::ClusterSummary;
-pub use api::{Dataset, DistanceBlock, Engine, GroupedModel, Index, Model, Prediction, Queries, devices, parts};
+pub use api::{
+    Dataset, DistanceBlock, Engine, GroupedModel, Index, Model, Prediction, Queries, devices, parts,
+};
 pub use geometry::{EARTH_RADIUS, Metric, Points};
 pub use ndarray;
 pub use runtime::budget::{available_memory, check_memory};
 pub use runtime::{
-    Backend, Cancel, Device, DeviceWork, Error, InstructionSet, MAX_COLUMNS, MAX_K, MAX_ROWS, Phase, Progress, Result,
-    Stats,
+    Backend, Cancel, Device, DeviceWork, Error, InstructionSet, MAX_COLUMNS, MAX_K, MAX_ROWS, Phase,
+    Progress, Result, Stats,
 };
 
 /// Runs the manual's examples as tests.

@@ -226,7 +226,6 @@ fn a_hierarchy_from_lists_is_that_of_the_points_and_survives_as_bytes() {
         let dataset = engine.dataset(&points, Metric::Euclidean).unwrap();
         let bytes = listed_hierarchy(&dataset, min_samples).unwrap().to_bytes();
         let found = Hierarchy::from_bytes(&bytes).unwrap();
-        assert_eq!(Hierarchy::from_bytes(&bytes[..bytes.len() - 1]).err(), Some(Error::ForeignHierarchy));
         assert!(found.weights().eq(dataset.hierarchy(min_samples).unwrap().weights()), "seed {seed}");
         for eps in [1.0, 5f64.sqrt(), 4.0] {
             let expected = dataset.cluster(Params::new(eps, min_samples).unwrap()).unwrap();

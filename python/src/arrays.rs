@@ -1,6 +1,6 @@
 //! NumPy arrays as the library's types, and back.
 
-use corescan::{Clustering, Error, Kind, Points};
+use corescan::{Clustering, Error, Kind, Points, check_memory};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
@@ -27,6 +27,11 @@ impl Floats<'_> {
     }
 }
 
+/// Like `collect`, but a lack of memory is a `MemoryError`.
+pub fn collected<T>(items: impl ExactSizeIterator<Item = T>) -> corescan::Result<Vec<T>> {
+    check_memory(items.len().saturating_mul(size_of::<T>())).map(|()| items.collect())
+}
+
 /// The labels, and which rows are core.
 pub type Labelled<'py> = (Vector<'py, i64>, Vector<'py, bool>);
 
@@ -39,15 +44,16 @@ pub fn labelled(py: Python, found: Clustering) -> Labelled {
 /// A clustering, and what it was before small clusters were dropped, if there were any.
 pub type Outcome<'py> = (Labelled<'py>, Option<Labelled<'py>>);
 
-pub fn outcome(py: Python, found: Clustering, min_cluster_size: usize) -> Outcome {
+pub fn outcome(py: Python, found: Clustering, min_cluster_size: usize) -> Result<Outcome> {
     if min_cluster_size > 1 {
+        check_memory(9 * found.labels.len() + 16 * found.cluster_count)?;
         let mut kept = found.clone();
         py.detach(|| kept.drop_small_clusters(min_cluster_size));
         if kept.cluster_count < found.cluster_count {
-            return (labelled(py, kept), Some(labelled(py, found)));
+            return Ok((labelled(py, kept), Some(labelled(py, found))));
         }
     }
-    (labelled(py, found), None)
+    Ok((labelled(py, found), None))
 }
 
 #[derive(FromPyObject)]
@@ -59,14 +65,11 @@ pub enum Integers<'py> {
 /// 64-bit integers as f64, refusing any that it cannot hold.
 #[pyfunction]
 pub fn widen_integers<'py>(py: Python<'py>, integers: Integers) -> Result<Bound<'py, PyArray2<f64>>> {
-    let widened: Array2<f64> = match match integers {
+    let widened = match integers {
         Integers::Signed(array) => Points::from_integers(array.as_array())?,
         Integers::Unsigned(array) => Points::from_integers(array.as_array())?,
-    } {
-        Points::F64(matrix) => matrix.into_owned(),
-        Points::F32(matrix) => matrix.mapv(f64::from),
     };
-    Ok(widened.into_pyarray(py))
+    Ok(widened.into_f64()?.into_pyarray(py))
 }
 
 /// Below this many bytes, a thread takes longer to start than to copy.
@@ -95,6 +98,7 @@ pub fn take_rows(
                 }
                 let kept = keep.iter().filter(|&&kept| kept).count();
                 let (first, rest) = out.split_at_mut(kept * width);
+                check_memory(4 << 20)?;
                 let started =
                     std::thread::Builder::new().spawn_scoped(scope, || copy_kept(rows, keep, first));
                 started.map_err(|error| Error::Threads(error.to_string()))?;

@@ -4,12 +4,15 @@
 mod arrays;
 mod engines;
 mod errors;
-mod hierarchy;
+mod kept;
 mod lists;
+mod model;
+mod neighbors;
 mod parts;
 mod points;
 mod sparse;
 mod summaries;
+mod trees;
 mod watch;
 
 /// The native half of the corescan package.
@@ -19,12 +22,16 @@ mod _native {
     use crate::{
         arrays::{take_rows, widen_integers},
         engines::devices,
-        hierarchy::{Hierarchy, dbcv, hierarchy, hierarchy_in_lists},
         lists::{cluster_lists, find_eps_in_lists, k_distances_in_lists, predict_lists},
+        model::Model,
+        neighbors::{Index, split},
         parts::{add_neighbors, check, first_rows, plan, route},
-        points::{cluster, default_k, find_eps, k_distances, neighbor_counts, predict},
+        points::{cluster, default_k, find_eps, k_distances, neighbor_counts},
         sparse::sparse_distances,
-        summaries::summarize,
+        summaries::{centroids, dbcv, medoids, summarize},
+        trees::{
+            DbscanTree, HdbscanTree, dbscan_tree, dbscan_tree_in_lists, hdbscan_tree, hdbscan_tree_in_lists,
+        },
     };
 
     #[pymodule_export]

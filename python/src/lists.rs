@@ -8,8 +8,8 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Outcome, Vector, outcome};
 use crate::errors::Result;
-use crate::hierarchy::Hierarchy;
 use crate::points::{NotedEps, Rule, both_distances, noted};
+use crate::trees::DbscanTree;
 use crate::watch::Watch;
 
 /// Consecutive rows' lists: their lengths, their neighbours end to end, and any distances to those.
@@ -41,9 +41,9 @@ pub fn read(
 
 /// The row count, a function from an array of rows to their chunks, and the progress callback.
 #[derive(FromPyObject)]
-pub struct Job(usize, Py<PyAny>, Option<Py<PyAny>>);
+pub struct ListJob(usize, Py<PyAny>, Option<Py<PyAny>>);
 
-impl Job {
+impl ListJob {
     fn ask<R: Send>(
         self,
         py: Python,
@@ -79,7 +79,7 @@ impl Job {
 #[pyfunction]
 pub fn cluster_lists<'py>(
     py: Python<'py>,
-    job: Job,
+    job: ListJob,
     min_samples: usize,
     min_cluster_size: usize,
     weights: Option<PyReadonlyArray1<f64>>,
@@ -89,14 +89,14 @@ pub fn cluster_lists<'py>(
         Some(weights) => graph.with_weights(weights)?.cluster(min_samples),
         None => graph.cluster(min_samples),
     })?;
-    Ok((outcome(py, found.clustering, min_cluster_size), found.is_symmetric))
+    Ok((outcome(py, found.clustering, min_cluster_size)?, found.is_symmetric))
 }
 
 /// Labels rows whose lists hold indices into `labels`.
 #[pyfunction]
 pub fn predict_lists<'py>(
     py: Python<'py>,
-    job: Job,
+    job: ListJob,
     labels: PyReadonlyArray1<i64>,
 ) -> Result<Vector<'py, i64>> {
     let labels = labels.as_slice()?;
@@ -137,7 +137,7 @@ pub fn find_eps_in_lists(
         failure.set(Some(error));
         Error::Source(String::new())
     };
-    let build = |min_samples| Ok(hierarchy.call1((min_samples,))?.cast::<Hierarchy>()?.get().0.clone());
+    let build = |min_samples| Ok(hierarchy.call1((min_samples,))?.cast::<DbscanTree>()?.get().copy()?);
     let found = nearest_lists(rows, chunks, rule.finder()?)?.find_eps(
         |min_samples| build(min_samples).map_err(keep),
         || smallest_gap.call0().and_then(|gap| gap.extract()).map_err(keep),

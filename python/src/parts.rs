@@ -1,15 +1,15 @@
 //! The steps of a run on Dask that are not those of a run on one machine.
 
 use corescan::parts::{self, Branch, NeighborSums};
-use corescan::{Backend, Params};
+use corescan::{Params, check_memory};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::arrays::{Floats, Vector};
-use crate::engines::engine;
+use crate::arrays::{Floats, Vector, collected};
+use crate::engines::run_on_cpu;
 use crate::errors::Result;
-use crate::points::Job;
+use crate::points::{Job, LONG};
 use crate::watch::Watch;
 
 /// A plan as values that pickle: the metric, the reach, the tree, and each part's first row. A cut is
@@ -19,9 +19,9 @@ type Plan = (String, f64, Vec<(usize, usize, Option<f64>)>, Vec<u64>);
 /// Refuses the points and weights that a fit would.
 #[pyfunction]
 pub fn check(py: Python, floats: Floats, metric: &str, weights: Option<PyReadonlyArray1<f64>>) -> Result<()> {
-    let (points, metric, engine) = (floats.points(), metric.parse()?, engine(py, Backend::Cpu, 1)?);
+    let (points, metric) = (floats.points(), metric.parse()?);
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-    Watch::new(None).run_here(py, || {
+    run_on_cpu(py, 1, 0, |engine| {
         let dataset = engine.dataset(points, metric)?;
         weights.map(|weights| dataset.with_weights(weights)).transpose()?;
         Ok(())
@@ -39,6 +39,8 @@ pub fn plan(
     capacity: usize,
 ) -> Result<Plan> {
     let (sample, rows) = (sample.points(), rows.as_slice()?);
+    // Planning keeps a few lists of the sample's rows at each level of its tree.
+    check_memory(128 * rows.len())?;
     let plan = Watch::new(None)
         .run_here(py, || Ok(parts::Plan::new(sample, rows, metric.parse()?, eps, capacity)?))?;
     let tree = plan.tree.into_iter().map(|branch| match branch {
@@ -60,6 +62,8 @@ pub fn route<'py>(py: Python<'py>, plan: Plan, floats: Floats, first_row: u64) -
         (first, end, None) => Branch::Region { first, end },
     });
     let plan = parts::Plan { metric: metric.parse()?, reach, tree: tree.collect(), starts };
+    // A row goes to a few parts at most, unless the plan has given up cutting.
+    check_memory(32 * points.rows())?;
     let deliveries = Watch::new(None).run_here(py, || Ok(plan.route(points, first_row)?))?;
     let filled = deliveries.into_iter().enumerate().filter(|(_, delivery)| !delivery.rows.is_empty());
     let arrays = filled.map(|(part, delivery)| {
@@ -80,12 +84,12 @@ pub fn add_neighbors<'py>(
     weights: PyReadonlyArray1<f64>,
     density: (f64, usize, bool),
 ) -> Result<Vector<'py, f64>> {
-    let (Job(queries, metric, backend, threads, _), (eps, min_samples, may_stop_early)) = (job, density);
-    let (engine, params) = (engine(py, backend.parse()?, threads)?, Params::new(eps, min_samples)?);
-    let adder = NeighborSums { engine, metric: metric.parse()?, params, may_stop_early };
-    let (queries, batch, weights, mut sums) =
-        (queries.points(), batch.points(), weights.as_slice()?, sums.as_slice()?.to_vec());
-    Watch::new(None).run_beside(py, || Ok(adder.add(queries, batch, weights, &mut sums)?))?;
+    let ((queries, metric, execution), (eps, min_samples, may_stop_early)) = (job.into_parts()?, density);
+    let (queries, batch, weights) = (queries.points(), batch.points(), weights.as_slice()?);
+    let (params, mut sums) = (Params::new(eps, min_samples)?, collected(sums.as_slice()?.iter().copied())?);
+    execution.run(py, LONG, |engine| {
+        NeighborSums { engine, metric, params, may_stop_early }.add(queries, batch, weights, &mut sums)
+    })?;
     Ok(sums.into_pyarray(py))
 }
 

@@ -1,42 +1,37 @@
 //! Questions about dense points under a metric that has a native kernel.
 
-use corescan::{Backend, Dataset, EpsFinder, EpsSource, FoundEps, Groups, KDistances, Params};
+use corescan::{Dataset, EpsFinder, EpsSource, FoundEps, Groups, KDistances, Params};
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
 use crate::arrays::{Floats, Outcome, Vector, outcome};
-use crate::engines::{engine, tell_gpu_failure};
+use crate::engines::{Execution, tell_gpu_failure};
 use crate::errors::Result;
-use crate::watch::Watch;
 
-/// A job of up to this many values ends within milliseconds, so no thread is started to watch it.
-pub const BRIEF_JOB: usize = 1 << 13;
+/// As the effort of a call: it can take long on any input.
+pub const LONG: usize = usize::MAX;
 
-/// The points, metric, back end, thread count and progress callback.
+/// The points and their metric, then the fields of an [`Execution`].
 #[derive(FromPyObject)]
-pub struct Job<'py>(pub Floats<'py>, pub String, pub String, pub usize, pub Option<Py<PyAny>>);
+pub struct Job<'py>(pub Floats<'py>, pub PyBackedStr, PyBackedStr, usize, Option<Py<PyAny>>);
 
-impl Job<'_> {
-    /// Asks a question whose work is like that of `extra_values` more values.
+impl<'py> Job<'py> {
+    pub fn into_parts(self) -> Result<(Floats<'py>, corescan::Metric, Execution)> {
+        Ok((self.0, self.1.parse()?, Execution(self.2, self.3, self.4)))
+    }
+
+    /// Asks a question that takes about `effort` times as long as a fit.
     pub fn ask<R: Send>(
         self,
         py: Python,
-        extra_values: usize,
+        effort: usize,
         question: impl FnOnce(Dataset) -> corescan::Result<R> + Send,
     ) -> Result<R> {
-        let Self(floats, metric, backend, threads, callback) = self;
-        let (points, metric, backend) = (floats.points(), metric.parse()?, backend.parse()?);
-        let is_brief = matches!(backend, Backend::Auto | Backend::Cpu)
-            && (points.rows() * points.columns()).saturating_add(extra_values) <= BRIEF_JOB;
-        let (engine, watch) = (engine(py, backend, threads)?, Watch::new(callback));
-        let work = || {
-            let dataset = engine.dataset(points, metric)?.with_cancel(watch.cancel.clone());
-            Ok(question(match watch.listener() {
-                Some(listener) => dataset.with_progress(listener),
-                None => dataset,
-            })?)
-        };
-        if is_brief { watch.run_here(py, work) } else { watch.run_beside(py, work) }
+        let (floats, metric, execution) = self.into_parts()?;
+        let points = floats.points();
+        let values = (points.rows() * points.columns()).saturating_mul(effort);
+        execution.run(py, values, |engine| question(engine.dataset(points, metric)?))
     }
 }
 
@@ -90,13 +85,13 @@ pub fn cluster<'py>(
 ) -> Result<(Outcome<'py>, NotedEps, &'static str)> {
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
     let groups = groups.as_ref().map(|groups| groups.as_slice()).transpose()?;
-    let extra_values = if matches!(eps, Eps::Given(_)) { 0 } else { BRIEF_JOB };
-    let (clustering, eps) = job.ask(py, extra_values, |dataset| {
+    let effort = if matches!(eps, Eps::Given(_)) { 1 } else { LONG };
+    let (clustering, eps) = job.ask(py, effort, |dataset| {
         let dataset = match weights {
             Some(weights) => dataset.with_weights(weights)?,
             None => dataset,
         };
-        let groups = groups.map(Groups::new);
+        let groups = groups.map(Groups::try_new).transpose()?;
         let eps = match (eps, &groups) {
             (Eps::Given(eps), _) => (eps, None),
             (Eps::Found(rule), None) => noted(&dataset.find_eps(rule.finder()?)?),
@@ -111,27 +106,13 @@ pub fn cluster<'py>(
     })?;
     tell_gpu_failure(py, &clustering.stats)?;
     let backend = clustering.stats.backend.name();
-    Ok((outcome(py, clustering, min_cluster_size), eps, backend))
-}
-
-/// Labels the job's points by the core points within `eps`.
-#[pyfunction]
-pub fn predict<'py>(
-    py: Python<'py>,
-    job: Job,
-    cores: Floats,
-    labels: PyReadonlyArray1<i64>,
-    eps: f64,
-) -> Result<Vector<'py, i64>> {
-    let (cores, labels) = (cores.points(), labels.as_slice()?);
-    let found = job.ask(py, cores.rows() * cores.columns(), |dataset| dataset.predict(cores, labels, eps))?;
-    Ok(found.into_pyarray(py))
+    Ok((outcome(py, clustering, min_cluster_size)?, eps, backend))
 }
 
 /// Every row's k-dist and k-dist′.
 #[pyfunction]
 pub fn k_distances<'py>(py: Python<'py>, job: Job, k: usize) -> Result<(Vector<'py, f64>, Vector<'py, f64>)> {
-    let found = job.ask(py, k.saturating_mul(128), |dataset| dataset.k_distances(k))?;
+    let found = job.ask(py, k.div_ceil(8), |dataset| dataset.k_distances(k))?;
     tell_gpu_failure(py, &found.stats)?;
     Ok(both_distances(py, found))
 }
@@ -139,7 +120,7 @@ pub fn k_distances<'py>(py: Python<'py>, job: Job, k: usize) -> Result<(Vector<'
 /// Chooses eps by a rule.
 #[pyfunction]
 pub fn find_eps(py: Python, job: Job, rule: Rule) -> Result<NotedEps> {
-    let found = job.ask(py, BRIEF_JOB, |dataset| dataset.find_eps(rule.finder()?))?;
+    let found = job.ask(py, LONG, |dataset| dataset.find_eps(rule.finder()?))?;
     tell_gpu_failure(py, &found.distances.stats)?;
     Ok(noted(&found))
 }
@@ -147,7 +128,9 @@ pub fn find_eps(py: Python, job: Job, rule: Rule) -> Result<NotedEps> {
 /// The number of rows within each radius of each row.
 #[pyfunction]
 pub fn neighbor_counts<'py>(py: Python<'py>, job: Job, radii: Vec<f64>) -> Result<Bound<'py, PyArray2<u32>>> {
-    Ok(job.ask(py, BRIEF_JOB, |dataset| dataset.neighbor_counts(&radii))?.into_pyarray(py))
+    let (counts, stats) = job.ask(py, LONG, |dataset| dataset.neighbor_counts_with_stats(&radii))?;
+    tell_gpu_failure(py, &stats)?;
+    Ok(counts.into_pyarray(py))
 }
 
 /// The k that suits a min_samples.

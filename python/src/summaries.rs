@@ -1,14 +1,14 @@
-//! Cluster summaries as columns.
+//! Describing clusters that have been found.
 
-use corescan::{Backend, ClusterSummary, Clustering, Kind};
+use corescan::{ClusterSummary, Clustering, Kind, check_memory};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::arrays::{Floats, Vector};
-use crate::engines::engine;
+use crate::arrays::{Floats, Vector, collected};
+use crate::engines::run_on_cpu;
 use crate::errors::Result;
-use crate::watch::Watch;
+use crate::points::{Job, LONG};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
@@ -26,20 +26,21 @@ pub fn summarize<'py>(
     labels: PyReadonlyArray1<i64>,
     is_core: PyReadonlyArray1<bool>,
 ) -> Result<Columns<'py>> {
-    let (points, metric, engine) = (floats.points(), metric.parse()?, engine(py, Backend::Cpu, threads)?);
+    let (points, metric) = (floats.points(), metric.parse()?);
     let (labels, is_core) = (labels.as_slice()?, is_core.as_slice()?);
-    let found = Watch::new(None).run_here(py, || {
+    let found = run_on_cpu(py, threads, points.rows() * points.columns(), |engine| {
         let kind = |(&label, &is_core): (&i64, &bool)| match (is_core, label >= 0) {
             (true, _) => Kind::Core,
             (false, true) => Kind::Border,
             (false, false) => Kind::Noise,
         };
         let mut clustering = Clustering::default();
-        clustering.labels = labels.to_vec();
-        clustering.kinds = labels.iter().zip(is_core).map(kind).collect();
+        clustering.labels = collected(labels.iter().copied())?;
+        clustering.kinds = collected(labels.iter().zip(is_core).map(kind))?;
         clustering.cluster_count = labels.iter().max().map_or(0, |&last| last.saturating_add(1) as usize);
-        Ok(engine.summaries(points.view(), metric, &clustering)?)
+        engine.summaries(points.view(), metric, &clustering)
     })?;
+    check_memory(found.len() * 24 * (points.columns() + 1))?;
     let vector = |field: fn(&ClusterSummary) -> usize| {
         PyArray1::from_iter(py, found.iter().map(|cluster| field(cluster) as i64))
     };
@@ -55,4 +56,41 @@ pub fn summarize<'py>(
         matrix(|cluster| &cluster.max),
         vector(|cluster| cluster.nearest_row),
     ))
+}
+
+/// Each cluster's mean, with its rows weighted.
+#[pyfunction]
+pub fn centroids<'py>(
+    py: Python<'py>,
+    job: Job,
+    labels: PyReadonlyArray1<i64>,
+    weights: PyReadonlyArray1<f64>,
+) -> Result<Matrix<'py>> {
+    let ((floats, metric, execution), labels, weights) =
+        (job.into_parts()?, labels.as_slice()?, weights.as_slice()?);
+    let points = floats.points();
+    let values = points.rows() * points.columns();
+    Ok(execution
+        .run(py, values, |engine| engine.centroids(points, metric, labels, weights))?
+        .into_pyarray(py))
+}
+
+/// Each cluster's row with the least weighted sum of distances to its rows.
+#[pyfunction]
+pub fn medoids<'py>(
+    py: Python<'py>,
+    job: Job,
+    labels: PyReadonlyArray1<i64>,
+    weights: PyReadonlyArray1<f64>,
+) -> Result<Vector<'py, i64>> {
+    let (labels, weights) = (labels.as_slice()?, weights.as_slice()?);
+    let rows = job.ask(py, LONG, |dataset| dataset.medoids(labels, weights))?;
+    Ok(collected(rows.into_iter().map(|row| row as i64))?.into_pyarray(py))
+}
+
+/// Scores a labelling by density-based cluster validity.
+#[pyfunction]
+pub fn dbcv(py: Python, job: Job, labels: PyReadonlyArray1<i64>) -> Result<f64> {
+    let labels = labels.as_slice()?;
+    job.ask(py, LONG, |dataset| dataset.dbcv(labels))
 }

@@ -2,10 +2,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use corescan::{Cancel, Error, Progress};
+use corescan::{Cancel, Error, Progress, check_memory};
 use pyo3::prelude::*;
 
 use crate::errors::{Failure, Result};
@@ -19,18 +19,18 @@ pub struct Watch {
     pub cancel: Cancel,
     /// Takes a phase's name and the fraction done.
     callback: Option<Py<PyAny>>,
-    latest: Mutex<Option<Progress>>,
+    latest: Arc<Mutex<Option<Progress>>>,
 }
 
 impl Watch {
     pub fn new(callback: Option<Py<PyAny>>) -> Self {
-        Self { cancel: Cancel::new(), callback, latest: Mutex::new(None) }
+        Self { cancel: Cancel::new(), callback, latest: Arc::default() }
     }
 
     /// The library's progress callback, if anybody is listening.
-    pub fn listener(&self) -> Option<impl Fn(Progress) + Send + Sync> {
-        let note = |progress| *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress);
-        self.callback.as_ref().map(|_| note)
+    pub fn listener(&self) -> Option<impl Fn(Progress) + Send + Sync + 'static> {
+        let latest = self.callback.as_ref().map(|_| self.latest.clone())?;
+        Some(move |progress| *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress))
     }
 
     /// Runs signal handlers and reports the latest progress.
@@ -45,6 +45,8 @@ impl Watch {
 
     /// Runs `work` on this thread. Signals wait until it ends or polls.
     pub fn run_here<R: Send>(&self, py: Python, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
+        // The small allocations of any call cannot fail without ending the process.
+        check_memory(0)?;
         let result = py.detach(|| catch_unwind(AssertUnwindSafe(work))).map_err(Failure::from_panic)??;
         self.poll(py)?;
         Ok(result)
@@ -54,6 +56,7 @@ impl Watch {
     pub fn run_beside<R: Send>(&self, py: Python, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
         self.run_here(py, || {
             std::thread::scope(|scope| {
+                check_memory(STACK_BYTES)?;
                 let (running, ended) = channel::<()>();
                 let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || {
                     let _running = running;

@@ -25,18 +25,25 @@ fn clusters(labels: &[i64], weights: &[f64], rows: usize) -> Result<RowSets> {
     Weights::new(weights.into(), rows)?;
     let count = labels.iter().max().map_or(0, |&last| last.saturating_add(1).max(0) as usize);
     let sets = (count <= rows).then(|| RowSets::of_clusters(count, labels)).transpose()?;
-    sets.filter(|sets| (0..count).all(|cluster| !sets.rows(cluster).is_empty())).ok_or(Error::ForeignClustering)
+    sets.filter(|sets| (0..count).all(|cluster| !sets.rows(cluster).is_empty()))
+        .ok_or(Error::ForeignClustering)
 }
 
 /// Each cluster's weighted mean. For places, that is the place above their centre of mass.
-pub(crate) fn centroids(points: &Points, space: &Space, labels: &[i64], weights: &[f64]) -> Result<Array2<f64>> {
+pub(crate) fn centroids(
+    points: &Points,
+    space: &Space,
+    labels: &[i64],
+    weights: &[f64],
+) -> Result<Array2<f64>> {
     let (clusters, columns) = (clusters(labels, weights, points.rows())?, points.columns());
     let mut centres = zeroed(clusters.count() * columns)?;
     for (cluster, centre) in centres.chunks_mut(columns.max(1)).enumerate() {
         let (rows, weight) = (clusters.rows(cluster), |row| weights[row]);
         match space.transform() {
             Transform::Plain | Transform::UnitLength => {
-                let read = |row, out: &mut [f64]| (0..).zip(out).for_each(|(at, out)| *out = points.get(row, at));
+                let read =
+                    |row, out: &mut [f64]| (0..).zip(out).for_each(|(at, out)| *out = points.get(row, at));
                 centre.copy_from_slice(&mean(rows, weight, columns, read));
             }
             Transform::Sphere { half_turn } => {
@@ -70,7 +77,10 @@ fn medoid(input: Input, rows: &[usize], weights: &[f64]) -> Result<usize> {
             // A GPU's blocks are not exact.
             Cpu { level: input.level }.distances(members, down.clone(), across.clone(), block)?;
             for (total, distances) in totals.iter_mut().zip(block.chunks(across.len())) {
-                distances.iter().zip(&rows[across.clone()]).for_each(|(distance, &row)| *total += distance * weights[row]);
+                distances
+                    .iter()
+                    .zip(&rows[across.clone()])
+                    .for_each(|(distance, &row)| *total += distance * weights[row]);
             }
         }
         input.run.advance(down.len())

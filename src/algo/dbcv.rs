@@ -44,8 +44,11 @@ pub(crate) fn dbcv(input: Input, labels: &[i64]) -> Result<f64> {
     })?;
     let mut scores = parallel::try_map(0..clusters.len(), |own| {
         let (separation, sparseness) = (separation(space, &interiors, own, run)?, interiors[own].sparseness);
-        let validity =
-            if separation == sparseness { 0.0 } else { (separation - sparseness) / separation.max(sparseness) };
+        let validity = if separation == sparseness {
+            0.0
+        } else {
+            (separation - sparseness) / separation.max(sparseness)
+        };
         Ok(validity * clusters[own].len() as f64)
     })?;
     // Sorted, so that the clusters' numbers cannot change the rounding.
@@ -123,7 +126,9 @@ fn interior(space: &Space, members: &[Member], run: &Run) -> Result<Interior> {
     };
     let least_degree = if members.len() > 2 { 2 } else { 1 };
     Ok(Interior {
-        members: collected((0..members.len()).filter(|&at| degrees[at] >= least_degree).map(|at| members[at]))?,
+        members: collected(
+            (0..members.len()).filter(|&at| degrees[at] >= least_degree).map(|at| members[at]),
+        )?,
         sparseness: heaviest(2).or_else(|| heaviest(1)).unwrap_or(0.0),
     })
 }

@@ -84,7 +84,9 @@ impl Groups {
 }
 
 /// Numbers distinct keys from 0 as they first appear. Returns the numbers by key, and each key's number.
-pub(crate) fn number_keys<K: Hash + Eq>(keys: impl IntoIterator<Item = K>) -> Result<(HashMap<K, u32>, Vec<u32>)> {
+pub(crate) fn number_keys<K: Hash + Eq>(
+    keys: impl IntoIterator<Item = K>,
+) -> Result<(HashMap<K, u32>, Vec<u32>)> {
     let (keys, mut numbers) = (keys.into_iter(), HashMap::default());
     let mut by_row = reserved(keys.size_hint().0)?;
     for key in keys {
@@ -102,9 +104,15 @@ pub(crate) fn row_sets(count: usize, group_of_row: &[u32]) -> Result<RowSets> {
 
 /// Does `work` on some rows as an input of their own. Their run is added to the whole one, which they
 /// describe if they `lead`.
-pub(crate) fn on_rows<R>(input: Input, rows: &[usize], leads: bool, work: impl FnOnce(Input) -> Result<R>) -> Result<R> {
+pub(crate) fn on_rows<R>(
+    input: Input,
+    rows: &[usize],
+    leads: bool,
+    work: impl FnOnce(Input) -> Result<R>,
+) -> Result<R> {
     let space = &input.space.select(&collected(rows.iter().map(|&row| row as u32))?)?;
-    let select = |all: &Weights| Weights::new(collected(rows.iter().map(|&row| all.values[row]))?.into(), rows.len());
+    let select =
+        |all: &Weights| Weights::new(collected(rows.iter().map(|&row| all.values[row]))?.into(), rows.len());
     let (weights, monitor) = (input.weights.map(select).transpose()?, input.run.monitor.silenced());
     let run = &Run::new(&monitor);
     let found = work(Input { space, layout: &Layout::default(), weights: weights.as_ref(), run, ..input })?;
@@ -179,7 +187,11 @@ impl GroupLabels {
 }
 
 /// One result from those of all the groups, with clusters numbered by their first core rows.
-pub(crate) fn combine<'a>(groups: &Groups, parts: impl Iterator<Item = &'a GroupLabels>, run: &Run) -> Result<Clustering> {
+pub(crate) fn combine<'a>(
+    groups: &Groups,
+    parts: impl Iterator<Item = &'a GroupLabels>,
+    run: &Run,
+) -> Result<Clustering> {
     run.begin(Phase::Label, 1)?;
     let rows = groups.group_of_row.len();
     let (mut labels, mut kinds): (Vec<i64>, Vec<Kind>) = (zeroed(rows)?, zeroed(rows)?);
@@ -187,7 +199,8 @@ pub(crate) fn combine<'a>(groups: &Groups, parts: impl Iterator<Item = &'a Group
     let mut found = parts.flat_map(|part| &part.rows);
     for members in (0..groups.count()).map(|group| groups.rows(group)) {
         for (&row, &(first, kind)) in members.iter().zip(&mut found) {
-            (labels[row], kinds[row]) = (if kind == Kind::Noise { NOISE } else { members[first as usize] as i64 }, kind);
+            (labels[row], kinds[row]) =
+                (if kind == Kind::Noise { NOISE } else { members[first as usize] as i64 }, kind);
         }
     }
     let mut cluster_count = 0;

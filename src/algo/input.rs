@@ -42,7 +42,10 @@ impl<'a> Input<'a> {
 
     /// Checks that there is memory to index the rows, and for this many more bytes a row.
     pub fn afford_search(&self, more: usize) -> Result<()> {
-        afford(self.rows(), more.saturating_add(if self.layout.is_built() { 0 } else { bytes_a_row(self.space) }))
+        afford(
+            self.rows(),
+            more.saturating_add(if self.layout.is_built() { 0 } else { bytes_a_row(self.space) }),
+        )
     }
 }
 
@@ -59,7 +62,9 @@ impl<'a> Pairing<'a> {
     pub fn new(input: Input<'a>, queries: Option<Space<'a>>, radius: Option<f64>) -> Result<Self> {
         radius.map_or(Ok(()), check_radius)?;
         let (outside, changed) = match (queries, radius) {
-            (Some(queries), _) => input.space.admit(queries, radius).map(|(queries, changed)| (Some(queries), changed))?,
+            (Some(queries), _) => {
+                input.space.admit(queries, radius).map(|(queries, changed)| (Some(queries), changed))?
+            }
             (None, Some(radius)) => (None, input.space.rescaled_for(radius)?),
             (None, None) => (None, None),
         };

@@ -81,7 +81,8 @@ impl GroupedCores {
         let label_task = |task: &[(u32, u32)]| {
             let mut labels = reserved(task.len())?;
             for members in task.chunk_by(|a, b| a.0 == b.0) {
-                let (group, run) = (self.group(cores.space, clusters, members[0].0 as usize)?, &Run::new(&monitor));
+                let (group, run) =
+                    (self.group(cores.space, clusters, members[0].0 as usize)?, &Run::new(&monitor));
                 let own_queries = queries.select(&collected(members.iter().map(|member| member.1))?)?;
                 let input = Input { space: &group.space, layout: &group.layout, run, ..cores };
                 labels.extend(predict(input, &group.clusters, eps, own_queries)?);
@@ -91,10 +92,14 @@ impl GroupedCores {
             Ok(labels)
         };
         // Groups take turns on a GPU, since it has one queue. A task may end inside a group.
-        let task = if cores.processor.backend() == Backend::Gpu { usize::MAX } else { 4 * parallel::TASK_SIZE };
+        let task =
+            if cores.processor.backend() == Backend::Gpu { usize::MAX } else { 4 * parallel::TASK_SIZE };
         let found = parallel::try_map(named.chunks(task), label_task)?;
         let mut labels = filled(NOISE, queries.len())?;
-        named.iter().zip(found.into_iter().flatten()).for_each(|(member, label)| labels[member.1 as usize] = label);
+        named
+            .iter()
+            .zip(found.into_iter().flatten())
+            .for_each(|(member, label)| labels[member.1 as usize] = label);
         Ok(labels)
     }
 }

@@ -1,8 +1,8 @@
 //! One description a cluster: its size, centre, box and most central row.
 
+use super::centres::{mean, place_above};
 use super::dbscan::{Clustering, Kind};
 use super::sets::RowSets;
-use super::centres::{mean, place_above};
 use crate::geometry::Points;
 use crate::geometry::metric::{Norm, Transform};
 use crate::geometry::space::Space;
@@ -31,7 +31,12 @@ pub struct ClusterSummary {
 }
 
 /// `space` is made from `points`.
-pub(crate) fn summaries(points: &Points, space: &Space, clustering: &Clustering, cancel: &Cancel) -> Result<Vec<ClusterSummary>> {
+pub(crate) fn summaries(
+    points: &Points,
+    space: &Space,
+    clustering: &Clustering,
+    cancel: &Cancel,
+) -> Result<Vec<ClusterSummary>> {
     clustering.check(points.rows())?;
     let members = RowSets::of_clusters(clustering.cluster_count, &clustering.labels)?;
     if (0..members.count()).any(|cluster| members.rows(cluster).is_empty()) {
@@ -52,20 +57,20 @@ pub(crate) fn summaries(points: &Points, space: &Space, clustering: &Clustering,
     Ok(all)
 }
 
-fn describe(
-    points: &Points,
-    space: &Space,
-    kinds: &[Kind],
-    rows: &[usize],
-) -> Result<ClusterSummary> {
+fn describe(points: &Points, space: &Space, kinds: &[Kind], rows: &[usize]) -> Result<ClusterSummary> {
     let columns = points.columns();
     let (mut min, mut max) = (vec![f64::INFINITY; columns], vec![f64::NEG_INFINITY; columns]);
-    let stored_mean = mean(rows, |_| 1.0, columns, |row, out| {
-        for (column, out) in out.iter_mut().enumerate() {
-            *out = points.get(row, column);
-            (min[column], max[column]) = (min[column].min(*out), max[column].max(*out));
-        }
-    });
+    let stored_mean = mean(
+        rows,
+        |_| 1.0,
+        columns,
+        |row, out| {
+            for (column, out) in out.iter_mut().enumerate() {
+                *out = points.get(row, column);
+                (min[column], max[column]) = (min[column].min(*out), max[column].max(*out));
+            }
+        },
+    );
     // On a sphere, the row nearest the mean is also nearest the point above the mean.
     let middle = mean(rows, |_| 1.0, space.dims(), |row, out| space.coordinates(row, out));
     let (mut nearest_row, mut least, mut point) = (rows[0], f64::INFINITY, vec![0.0; space.dims()]);

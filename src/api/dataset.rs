@@ -118,9 +118,13 @@ impl<'a> Dataset<'a> {
         radii.iter().try_for_each(|&radius| within::check_radius(radius))?;
         self.work(radii.len(), |input| {
             let counts = zeroed(self.rows().saturating_mul(radii.len()))?;
-            let mut counts = Array2::from_shape_vec((self.rows(), radii.len()), counts).expect("one a row and radius");
+            let mut counts =
+                Array2::from_shape_vec((self.rows(), radii.len()), counts).expect("one a row and radius");
             for (mut column, &radius) in counts.columns_mut().into_iter().zip(radii) {
-                column.assign(&ndarray::aview1(&within::count(&Pairing::new(input, None, Some(radius))?, radius)?));
+                column.assign(&ndarray::aview1(&within::count(
+                    &Pairing::new(input, None, Some(radius))?,
+                    radius,
+                )?));
             }
             Ok(counts)
         })
@@ -128,7 +132,12 @@ impl<'a> Dataset<'a> {
 
     /// Compares a result with the reference's, in quadratic time, and returns the first difference.
     /// Give `groups` for a result of [`Self::cluster_groups`].
-    pub fn verify(&self, params: Params, groups: Option<&Groups>, result: &Clustering) -> Result<Option<Mismatch>> {
+    pub fn verify(
+        &self,
+        params: Params,
+        groups: Option<&Groups>,
+        result: &Clustering,
+    ) -> Result<Option<Mismatch>> {
         Ok(self.work(1, |input| verify::all_rows(input, params, groups, result))?.0)
     }
 
@@ -151,7 +160,11 @@ impl<'a> Dataset<'a> {
     }
 
     /// Runs an algorithm that takes about `effort` times as long as a fit.
-    pub(super) fn work<R: Send>(&self, effort: usize, work: impl FnOnce(Input) -> Result<R> + Send) -> Result<(R, Stats)> {
+    pub(super) fn work<R: Send>(
+        &self,
+        effort: usize,
+        work: impl FnOnce(Input) -> Result<R> + Send,
+    ) -> Result<(R, Stats)> {
         let weighted = |input: Input| work(Input { weights: self.weights.as_ref(), ..input });
         self.engine.work_on(&self.index, &self.monitor, self.values().saturating_mul(effort), weighted)
     }

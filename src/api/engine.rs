@@ -74,7 +74,12 @@ impl Engine {
     }
 
     /// Runs DBSCAN. [`Self::dataset`] adds weights, groups and automatic eps.
-    pub fn cluster<'a>(&'a self, points: impl Into<Points<'a>>, metric: Metric, params: Params) -> Result<Clustering> {
+    pub fn cluster<'a>(
+        &'a self,
+        points: impl Into<Points<'a>>,
+        metric: Metric,
+        params: Params,
+    ) -> Result<Clustering> {
         self.dataset(points, metric)?.cluster(params)
     }
 
@@ -100,7 +105,14 @@ impl Engine {
     }
 
     pub(super) fn input<'a>(&'a self, index: &'a Index<'a>, run: &'a Run<'a>) -> Input<'a> {
-        Input { processor: self, level: self.level(), space: &index.space, layout: &index.layout, weights: None, run }
+        Input {
+            processor: self,
+            level: self.level(),
+            space: &index.space,
+            layout: &index.layout,
+            weights: None,
+            run,
+        }
     }
 
     /// Runs an algorithm on an index, with all the threads if it goes through enough `values`.
@@ -144,7 +156,13 @@ impl Processor for Engine {
     }
 
     /// Under `auto` these are always exact, so that the result does not depend on the machine.
-    fn distances(&self, points: Indexed, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<f64> {
+    fn distances(
+        &self,
+        points: Indexed,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        out: &mut [f64],
+    ) -> Result<f64> {
         self.on_named(|processor| processor.distances(points, rows, columns, out))
     }
 }

@@ -81,7 +81,12 @@ impl<'a> Index<'a> {
     }
 
     /// The number of rows within `radius` of each query, and what the search did.
-    pub fn count_within<'q>(&self, engine: &Engine, queries: impl Into<Queries<'q>>, radius: f64) -> Result<(Vec<u32>, Stats)> {
+    pub fn count_within<'q>(
+        &self,
+        engine: &Engine,
+        queries: impl Into<Queries<'q>>,
+        radius: f64,
+    ) -> Result<(Vec<u32>, Stats)> {
         self.search(engine, queries.into(), Some(radius), |pairing, values| {
             engine.threads.install(values, || within::count_others(pairing, radius))
         })
@@ -123,7 +128,9 @@ impl<'a> Index<'a> {
             for batch in within::batches(&counts, most_pairs) {
                 let pairs: usize = counts[batch.clone()].iter().map(|&count| count as usize).sum();
                 let values = self.values_searched(batch.len()).saturating_add(pairs);
-                if visit(engine.threads.install(values, || within::list(pairing, radius, &counts, batch))?).is_break() {
+                if visit(engine.threads.install(values, || within::list(pairing, radius, &counts, batch))?)
+                    .is_break()
+                {
                     break;
                 }
             }

@@ -38,7 +38,8 @@ impl Dataset<'_> {
         let mut buffer = zeroed(SIDE.min(self.rows()).pow(2))?;
         for rows in ranges(self.rows(), SIDE) {
             for columns in ranges(self.rows(), SIDE) {
-                let (first_row, first_column, shape) = (rows.start, columns.start, (rows.len(), columns.len()));
+                let (first_row, first_column, shape) =
+                    (rows.start, columns.start, (rows.len(), columns.len()));
                 let values = &mut buffer[..shape.0 * shape.1];
                 let fill = || engine.distances(points, rows.clone(), columns, values);
                 let max_error = engine.threads.install(self.values(), fill)?;

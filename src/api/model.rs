@@ -50,7 +50,13 @@ pub struct Prediction {
 
 impl Engine {
     /// A model from core points, their clusters and the eps of their fit.
-    pub fn model<'a>(&self, cores: impl Into<Points<'a>>, metric: Metric, labels: &[i64], eps: f64) -> Result<Model<'a>> {
+    pub fn model<'a>(
+        &self,
+        cores: impl Into<Points<'a>>,
+        metric: Metric,
+        labels: &[i64],
+        eps: f64,
+    ) -> Result<Model<'a>> {
         Model::new(self.index(cores, metric)?, labels, eps)
     }
 }
@@ -60,12 +66,21 @@ impl Dataset<'_> {
     ///
     /// Its labels are those that [`Clustering::drop_small_clusters`] would leave at `min_cluster_size`, so
     /// pass the clustering as it was before that.
-    pub fn model(&self, clustering: &Clustering, eps: f64, min_cluster_size: usize) -> Result<Model<'static>> {
+    pub fn model(
+        &self,
+        clustering: &Clustering,
+        eps: f64,
+        min_cluster_size: usize,
+    ) -> Result<Model<'static>> {
         clustering.check(self.rows())?;
         let rows = collected(clustering.core_rows().map(|row| row as u32))?;
         let labels = collected(rows.iter().map(|&row| clustering.labels[row as usize]))?;
         let model = Model::new(Index::new(self.index.space.select(&rows)?), &labels, eps)?;
-        if min_cluster_size > 1 { model.reporting(clustering.numbers_at_min_size(min_cluster_size)) } else { Ok(model) }
+        if min_cluster_size > 1 {
+            model.reporting(clustering.numbers_at_min_size(min_cluster_size))
+        } else {
+            Ok(model)
+        }
     }
 
     /// Gives each of these points the lowest-numbered cluster that has a core point within `eps`, or
@@ -112,7 +127,10 @@ impl<'a> Model<'a> {
 
     fn report(&self, (mut labels, stats): (Vec<i64>, Stats)) -> Prediction {
         if let Some(reported) = &self.reported {
-            labels.iter_mut().filter(|label| **label != NOISE).for_each(|label| *label = reported[*label as usize]);
+            labels
+                .iter_mut()
+                .filter(|label| **label != NOISE)
+                .for_each(|label| *label = reported[*label as usize]);
         }
         Prediction { labels, stats }
     }
@@ -138,7 +156,9 @@ impl<K: Hash + Eq> GroupedModel<'_, K> {
         cores.space.check_columns(&queries)?;
         let (mut named, mut found) = (Vec::new(), 0);
         for key in keys {
-            self.numbers.get(key.borrow()).map_or(Ok(()), |&group| push(&mut named, (group, found as u32)))?;
+            self.numbers
+                .get(key.borrow())
+                .map_or(Ok(()), |&group| push(&mut named, (group, found as u32)))?;
             found += 1;
         }
         if found != queries.len() {

@@ -52,10 +52,12 @@ impl NeighborSums<'_> {
     /// # Panics
     /// If there are more sums than queries.
     pub fn add(&self, queries: Points, batch: Points, weights: &[f64], sums: &mut [f64]) -> Result<()> {
-        let (weights, index) = (Weights::new(weights.into(), batch.rows())?, self.engine.index(batch, self.metric)?);
+        let (weights, index) =
+            (Weights::new(weights.into(), batch.rows())?, self.engine.index(batch, self.metric)?);
         let values = index.values_searched(queries.rows());
         let added = self.engine.work_on(&index, &self.engine.monitor, values, |input| {
-            let (batch, queries) = (Input { weights: Some(&weights), ..input }, Space::new(queries, self.metric)?);
+            let (batch, queries) =
+                (Input { weights: Some(&weights), ..input }, Space::new(queries, self.metric)?);
             sums::add(batch, queries, self.params, self.may_stop_early, sums)
         });
         added.map(|_| ())

@@ -63,7 +63,11 @@ fn with_stats((mut found, stats): (Hdbscan, Stats)) -> Hdbscan {
 }
 
 /// Reads a tree of this many rows on an engine's threads, until the engine's [`crate::Cancel`] is raised.
-fn read<R: Send>(engine: &Engine, rows: usize, work: impl FnOnce(&Run) -> Result<R> + Send) -> Result<(R, Stats)> {
+fn read<R: Send>(
+    engine: &Engine,
+    rows: usize,
+    work: impl FnOnce(&Run) -> Result<R> + Send,
+) -> Result<(R, Stats)> {
     let run = Run::new(&engine.monitor);
     run.check()?;
     let found = engine.threads.install(rows, || work(&run))?;

@@ -64,7 +64,9 @@ pub(crate) fn run(kernels: &dyn Kernels, search: Search, work: Work) -> Result<(
         };
         let Some(frame) = frame.filter(|frame| frame.resolves(search.question.limit())) else { continue };
         let screen = match precision {
-            Precision::Single => plan::screen_for(search, &frame, kernels.level(), kernels.wants_screen(search))?,
+            Precision::Single => {
+                plan::screen_for(search, &frame, kernels.level(), kernels.wants_screen(search))?
+            }
             _ => None,
         };
         if kernels.attempt(&Attempt { search, precision, frame, screen }, work)? == Outcome::Answered {

@@ -75,7 +75,12 @@ impl Neighborhoods {
 
     /// k of these candidates that are copies of the query, if its search may stop at those. Nothing can
     /// be nearer, and looking on through a heap of copies would take quadratic time.
-    pub fn enough_copies(&self, search: &Search, query: u32, candidates: impl Iterator<Item = u32>) -> Option<Vec<u32>> {
+    pub fn enough_copies(
+        &self,
+        search: &Search,
+        query: u32,
+        candidates: impl Iterator<Item = u32>,
+    ) -> Option<Vec<u32>> {
         let copies = candidates.filter(|&row| search.reduced(query, row) == 0.0).take(self.k);
         self.stops_at_copies.then(|| Vec::from_iter(copies)).filter(|copies| copies.len() == self.k)
     }

@@ -41,7 +41,8 @@ pub(super) fn screen_for(
     // A few queries take less time under any plan than making another would.
     let are_few = 64 * search.queries().space.len() < space.len();
     let suits = |plan: &Plan| {
-        (are_few || (plan.question, plan.is_own) == (question, is_own)) && (wanted.is_none() || plan.screen.is_some())
+        (are_few || (plan.question, plan.is_own) == (question, is_own))
+            && (wanted.is_none() || plan.screen.is_some())
     };
     let plan = search.indexed.layout.plan.get_or_make(suits, || {
         let trial = ScreenTrial::best(search, frame, level)?;
@@ -73,7 +74,9 @@ fn beats_tree(search: Search, level: Level, screen: &ScreenTrial) -> Result<bool
 fn foreseen_share(indexed: Indexed, level: Level, question: Question) -> Result<f64> {
     let rows: Vec<u32> = sample(indexed.space.len(), SAMPLE_TREE).map(|row| row as u32).collect();
     let levels = |rows: usize| ((rows / LEAF).max(2) as f64).log2();
-    let sampled = Indexed { space: &indexed.space.select(&rows)?, layout: &Layout::default(), run: indexed.run };
-    let question = if let Question::Nearest { .. } = question { Question::Nearest { k: 1 } } else { question };
+    let sampled =
+        Indexed { space: &indexed.space.select(&rows)?, layout: &Layout::default(), run: indexed.run };
+    let question =
+        if let Question::Nearest { .. } = question { Question::Nearest { k: 1 } } else { question };
     Ok(tested_share(sampled, level, question, 0.2)?.powf(levels(indexed.space.len()) / levels(rows.len())))
 }

@@ -24,7 +24,13 @@ impl Processor for Reference {
         work(&mut AllRows(search))
     }
 
-    fn distances(&self, points: Indexed, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<f64> {
+    fn distances(
+        &self,
+        points: Indexed,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        out: &mut [f64],
+    ) -> Result<f64> {
         for (row, out) in rows.zip(out.chunks_mut(columns.len())) {
             for (column, out) in columns.clone().zip(out) {
                 *out = points.space.checked_distance_of(points.space.reduced(row, column))?;
@@ -68,7 +74,8 @@ impl Searcher for AllRows<'_> {
 
     fn weigh(&mut self, density: Density) -> Result<Vec<bool>> {
         self.each_query(Phase::Count, |query| {
-            Ok(self.neighbors(query).map(|row| density.weight(row)).sum::<f64>() >= density.min_samples as f64)
+            Ok(self.neighbors(query).map(|row| density.weight(row)).sum::<f64>()
+                >= density.min_samples as f64)
         })
     }
 
@@ -100,7 +107,8 @@ impl Searcher for AllRows<'_> {
 
     fn offer_edges(&mut self, components: &Components) -> Result<()> {
         self.rows().try_for_each(|row| {
-            let foreign = self.rows().filter(|&other| components.component(other) != components.component(row));
+            let foreign =
+                self.rows().filter(|&other| components.component(other) != components.component(row));
             foreign.for_each(|other| _ = components.offer(row, other));
             self.0.indexed.run.advance(1)
         })

@@ -41,10 +41,16 @@ impl<'a> Search<'a> {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Question {
     /// A few of each query's neighbours will do, as in DBSCAN and prediction.
-    SomeWithin { limit: f64 },
+    SomeWithin {
+        limit: f64,
+    },
     /// Every neighbour matters.
-    AllWithin { limit: f64 },
-    Nearest { k: usize },
+    AllWithin {
+        limit: f64,
+    },
+    Nearest {
+        k: usize,
+    },
 }
 
 impl Question {
@@ -100,7 +106,13 @@ pub(crate) trait Processor: Sync {
     fn run(&self, search: Search, work: Work) -> Result<()>;
 
     /// Fills a row-major block of the distance matrix, and returns a bound on its absolute error.
-    fn distances(&self, points: Indexed, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<f64>;
+    fn distances(
+        &self,
+        points: Indexed,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        out: &mut [f64],
+    ) -> Result<f64>;
 }
 
 impl dyn Processor + '_ {

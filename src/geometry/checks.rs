@@ -10,7 +10,11 @@ pub(super) fn check_shape(points: &Points) -> Result<()> {
     if rows > MAX_ROWS {
         return Err(Error::TooManyRows(rows));
     }
-    if columns > MAX_COLUMNS || (columns == 0 && rows > 0) { Err(Error::ColumnCount(columns)) } else { Ok(()) }
+    if columns > MAX_COLUMNS || (columns == 0 && rows > 0) {
+        Err(Error::ColumnCount(columns))
+    } else {
+        Ok(())
+    }
 }
 
 /// Each column's least and greatest value, or the first value that is not finite.
@@ -54,4 +58,3 @@ fn finite_bounds<T: Value>(values: &[T], width: usize) -> Option<(Vec<T>, Vec<T>
     }
     finite.then_some((low, high))
 }
-

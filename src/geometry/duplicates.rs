@@ -8,7 +8,11 @@ use crate::runtime::memory::{collected, zeroed};
 use crate::runtime::parallel::{self, TASK_SIZE};
 
 /// Calls `visit` with each set of equal rows among `rows`, in row order within the set.
-pub(crate) fn equal_rows(space: &Space, rows: &[u32], mut visit: impl FnMut(&[u32]) -> Result<()>) -> Result<()> {
+pub(crate) fn equal_rows(
+    space: &Space,
+    rows: &[u32],
+    mut visit: impl FnMut(&[u32]) -> Result<()>,
+) -> Result<()> {
     // Each entry has a row's hash in its high half, and the row in its low half.
     let mut hashed: Vec<u64> = zeroed(rows.len())?;
     parallel::try_for_each(rows.chunks(TASK_SIZE).zip(hashed.chunks_mut(TASK_SIZE)), |(rows, hashed)| {

@@ -88,7 +88,9 @@ pub(crate) enum Finish {
     Unchanged,
     Half,
     /// From the square of a chord of the unit sphere to the arc on a sphere of this radius.
-    Arc { radius: f64 },
+    Arc {
+        radius: f64,
+    },
 }
 
 impl Finish {

@@ -117,7 +117,9 @@ impl Points<'_> {
         fn owned<T: Clone>(matrix: Matrix<T>) -> Result<Array2<T>> {
             match matrix.as_slice() {
                 _ if !matrix.is_view() => Ok(matrix.into_owned()),
-                Some(values) => Ok(Array2::from_shape_vec(matrix.dim(), copied(values)?).expect("a whole copy")),
+                Some(values) => {
+                    Ok(Array2::from_shape_vec(matrix.dim(), copied(values)?).expect("a whole copy"))
+                }
                 None => shaped(matrix.dim(), matrix.iter().cloned()),
             }
         }
@@ -148,7 +150,6 @@ impl Points<'_> {
     pub(crate) fn row_bytes(&self) -> usize {
         self.columns() * if self.as_f32().is_some() { size_of::<f32>() } else { size_of::<f64>() }
     }
-
 }
 
 fn shaped<T>(shape: (usize, usize), values: impl Iterator<Item = T>) -> Result<Array2<T>> {

@@ -66,7 +66,11 @@ impl<'a> Space<'a> {
 
     /// Gives some queries this space's scale and axes. `radius` is that of the search,
     /// if it has one. Where this space must change too, the changed one comes second.
-    pub fn admit<'q>(&self, mut queries: Space<'q>, radius: Option<f64>) -> Result<(Space<'q>, Option<Space<'_>>)> {
+    pub fn admit<'q>(
+        &self,
+        mut queries: Space<'q>,
+        radius: Option<f64>,
+    ) -> Result<(Space<'q>, Option<Space<'_>>)> {
         self.check_columns(&queries)?;
         let mut scale = self.ruler.scale;
         if self.ruler.is_scaled() && queries.largest_value() * scale >= power_of_two(LARGEST_EXPONENT + 48) {
@@ -122,7 +126,14 @@ impl<'a> Space<'a> {
 
     fn at_scale(&self, scale: f64) -> Result<Space<'_>> {
         let (lengths, low, high) = (copied(&self.lengths)?, copied(&self.low)?, copied(&self.high)?);
-        Ok(Space { points: self.points.view(), ruler: Ruler { scale, ..self.ruler }, lengths, low, high, ..*self })
+        Ok(Space {
+            points: self.points.view(),
+            ruler: Ruler { scale, ..self.ruler },
+            lengths,
+            low,
+            high,
+            ..*self
+        })
     }
 
     /// A copy of the given rows as a space of their own, with the same distances.
@@ -307,7 +318,13 @@ impl<'a> Space<'a> {
 
     /// Gives `take` each of some rows of `indexed`, with what [`Self::reduced_to`] would return for it.
     #[inline(always)]
-    pub fn each_reduced_to(&self, query: usize, indexed: &Space, rows: &[u32], mut take: impl FnMut(u32, f64)) {
+    pub fn each_reduced_to(
+        &self,
+        query: usize,
+        indexed: &Space,
+        rows: &[u32],
+        mut take: impl FnMut(u32, f64),
+    ) {
         with_matrix!(self.points, queries => with_matrix!(indexed.points, matrix => {
             let values = flat(matrix);
             // Naming the common cases lets the compiler unroll them.

@@ -36,9 +36,9 @@
 //! than [`Space::tiny_length`], all that holds is that both lengths are below that one, so it is the slack.
 
 use crate::geometry::metric::Norm;
-use crate::runtime::simd::Scalar;
 use crate::geometry::powers::{exponent, power_of_two};
 use crate::geometry::space::Space;
+use crate::runtime::simd::Scalar;
 
 #[derive(Clone)]
 pub(crate) struct Frame {
@@ -71,7 +71,8 @@ impl Frame {
         let scale = power_of_two(40 - exponent(Norm::Largest.reduce(extents(space, &origin))));
         let norm = space.norm();
         let radius = space.largest_length().map(|length| length * scale);
-        let radius = radius.unwrap_or_else(|| norm.length(norm.reduce(extents(space, &origin).map(|h| h * scale))));
+        let radius =
+            radius.unwrap_or_else(|| norm.length(norm.reduce(extents(space, &origin).map(|h| h * scale))));
         let narrowing = 1.01 * f64::from(f32::EPSILON) * radius;
         let (slack, query_slack) = if is_lossless { (0.0, narrowing) } else { (narrowing, 0.0) };
         Self {

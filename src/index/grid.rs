@@ -8,12 +8,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::{Level, dispatch};
 
+use super::Indexed;
 use super::curve::Curve;
 use super::{LEAF, sample};
 use crate::runtime::Result;
 use crate::runtime::memory::zeroed;
 use crate::runtime::parallel::{self, TASK_SIZE};
-use super::Indexed;
 
 /// Rows are keyed this many at a time, so that the coordinates stay in the first cache.
 const BATCH: usize = 512;

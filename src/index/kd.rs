@@ -3,12 +3,12 @@
 //! The lower side always takes a power of two of whole leaves, so every aligned run of leaves is a
 //! subtree and the tree itself need not be stored.
 
+use super::Indexed;
 use super::{LEAF, sample};
+use crate::geometry::space::Space;
 use crate::runtime::Result;
 use crate::runtime::memory::zeroed;
 use crate::runtime::parallel::{self, TASK_SIZE};
-use super::Indexed;
-use crate::geometry::space::Space;
 
 const BATCH: usize = 256;
 /// Below this many values, a subtree stays on one thread.

@@ -107,7 +107,11 @@ impl<'a> Indexed<'a> {
             let mut rows = row_order(self.space.len())?;
             if rows.len() > LEAF {
                 self.run.begin(Phase::Index, 1)?;
-                if self.is_gridded() { grid::sort(*self, level, &mut rows)? } else { kd::sort(*self, &mut rows)? }
+                if self.is_gridded() {
+                    grid::sort(*self, level, &mut rows)?
+                } else {
+                    kd::sort(*self, &mut rows)?
+                }
             }
             Ok(rows)
         });

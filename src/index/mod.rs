@@ -33,4 +33,3 @@ pub(crate) fn sample(len: usize, count: usize) -> impl ExactSizeIterator<Item = 
         start + ((jitter * (end - start) as u64) >> 32) as usize
     })
 }
-

@@ -6,9 +6,9 @@ use std::ops::Range;
 use fearless_simd::{Level, Simd, SimdBase, dispatch};
 
 use super::Frame;
-use crate::runtime::memory::{Aligned, zeroed};
-use crate::runtime::Phase;
 use super::Indexed;
+use crate::runtime::Phase;
+use crate::runtime::memory::{Aligned, zeroed};
 use crate::runtime::simd::{Scalar, load};
 use crate::runtime::{Result, bits, parallel};
 

@@ -95,7 +95,8 @@ mod linux {
     /// text of /proc/self/cgroup. sysinfo reads no limit on swap, and reports the host's.
     fn swap_allowed(root: &Path, groups: &str) -> u64 {
         let allowed_by = |folder: &Path| {
-            let read = |name: &str| std::fs::read_to_string(folder.join(name)).ok()?.trim().parse::<u64>().ok();
+            let read =
+                |name: &str| std::fs::read_to_string(folder.join(name)).ok()?.trim().parse::<u64>().ok();
             let left = |limit, used| Some(read(limit)?.saturating_sub(read(used)?));
             // Version 1 limits memory and swap together.
             left("memory.swap.max", "memory.swap.current").or_else(|| {
@@ -121,11 +122,13 @@ mod linux {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, format!("{text}\n")).unwrap();
         };
-        for (group, limit, used) in [("pod", "900", "200"), ("pod/app", "max", "100"), ("pod/none", "0", "0")] {
+        for (group, limit, used) in [("pod", "900", "200"), ("pod/app", "max", "100"), ("pod/none", "0", "0")]
+        {
             write(&format!("{group}/memory.swap.max"), limit);
             write(&format!("{group}/memory.swap.current"), used);
         }
-        for (name, bytes) in [("memsw.limit", "100"), ("memsw.usage", "15"), ("limit", "60"), ("usage", "10")] {
+        for (name, bytes) in [("memsw.limit", "100"), ("memsw.usage", "15"), ("limit", "60"), ("usage", "10")]
+        {
             write(&format!("memory/memory.{name}_in_bytes"), bytes);
         }
         assert_eq!(swap_allowed(root.path(), "0::/pod/app\n"), 700);

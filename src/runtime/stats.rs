@@ -141,4 +141,3 @@ impl Stats {
         &mut self.device_work[at]
     }
 }
-

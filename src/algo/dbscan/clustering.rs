@@ -1,8 +1,8 @@
 //! The result of DBSCAN.
 
 use crate::runtime::memory::zeroed;
-use crate::runtime::{Error, Result, Stats};
 use crate::runtime::names::named;
+use crate::runtime::{Error, Result, Stats};
 
 /// The label of a point in no cluster.
 pub const NOISE: i64 = -1;

@@ -20,13 +20,15 @@ use crate::runtime::Result;
 const LONG_COUNT: usize = 257;
 
 pub(crate) fn cluster(input: Input, params: Params) -> Result<Clustering> {
-    let (pairing, density) = (Pairing::new(input, None, Some(params.eps()))?, input.density(params.min_samples()));
+    let (pairing, density) =
+        (Pairing::new(input, None, Some(params.eps()))?, input.density(params.min_samples()));
     if pairing.is_empty() {
         return Ok(Clustering::default());
     }
     pairing.afford_search(if input.weights.is_some() { 16 } else { 8 })?;
     let limit = pairing.space().limit(params.eps());
-    let counts_all = density.min_samples >= LONG_COUNT || density.weights.is_some_and(|weights| weights.any_negative);
+    let counts_all =
+        density.min_samples >= LONG_COUNT || density.weights.is_some_and(|weights| weights.any_negative);
     let question = if counts_all { Question::AllWithin { limit } } else { Question::SomeWithin { limit } };
     pairing.ask(question, |searcher| match searcher.core_graph() {
         Some(graph) => driver::cluster(graph, density, input.run),

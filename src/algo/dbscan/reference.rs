@@ -21,7 +21,9 @@ pub(super) fn cluster(space: &Space, eps: f64, density: Density, run: &Run) -> R
             run.count_pairs(rows as u64, 0);
             run.advance(1)?;
             let near = collected((0..rows).filter(|&other| space.distance(row, other) <= eps))?;
-            if near.iter().map(|&other| density.weight(other as u32)).sum::<f64>() < density.min_samples as f64 {
+            if near.iter().map(|&other| density.weight(other as u32)).sum::<f64>()
+                < density.min_samples as f64
+            {
                 continue;
             }
             (labels[row], kinds[row]) = (cluster_count as i64, Kind::Core);

@@ -46,7 +46,8 @@ fn check(points: Array2<f64>, eps: f64, min_samples: usize) -> Stats {
     assert!(expected.count(Kind::Core) > 0 && expected.count(Kind::Border) > 0);
     let stats = InstructionSet::ALL.iter().map(|set| {
         let (run, layout) = (&Run::new(&monitor), &Layout::default());
-        let search = Search::own(Indexed { space, layout, run }, Question::SomeWithin { limit: space.limit(eps) });
+        let search =
+            Search::own(Indexed { space, layout, run }, Question::SomeWithin { limit: space.limit(eps) });
         dispatch::run(&AlwaysScreening(Cpu { level: set.level() }), search, &mut |searcher| {
             let found = driver::cluster(searcher.core_graph().unwrap(), density, run)?;
             assert!(found.labels == expected.labels && found.kinds == expected.kinds, "{set}");

@@ -17,7 +17,12 @@ pub struct Mismatch {
     pub problem: String,
 }
 
-pub(crate) fn all_rows(input: Input, params: Params, groups: Option<&Groups>, result: &Clustering) -> Result<Option<Mismatch>> {
+pub(crate) fn all_rows(
+    input: Input,
+    params: Params,
+    groups: Option<&Groups>,
+    result: &Clustering,
+) -> Result<Option<Mismatch>> {
     result.check(input.rows())?;
     let input = Input { processor: &Reference, ..input };
     let right = match groups {

@@ -65,7 +65,12 @@ impl EpsTree {
         // Edges at infinity get twice the greatest other weight, so that every cluster's life ends.
         let heaviest = spanning.positive_edges().last().map_or(0.0, |edge| edge.weight);
         let most = (2.0 * heaviest).clamp(f64::MIN_POSITIVE, f64::MAX);
-        spanning.edges.iter_mut().rev().take_while(|edge| edge.weight > most).for_each(|edge| edge.weight = most);
+        spanning
+            .edges
+            .iter_mut()
+            .rev()
+            .take_while(|edge| edge.weight > most)
+            .for_each(|edge| edge.weight = most);
         let listed = neighbors.distances.len() / spanning.rows().max(1);
         Ok(Self { nearest: collected(neighbors.distances.iter().copied().step_by(listed.max(1)))?, spanning })
     }
@@ -76,9 +81,12 @@ impl EpsTree {
         let (shift, rows) = (spanning.rows() as u32, added.rows());
         spanning.min_samples = spanning.min_samples.max(added.min_samples);
         make_room(&mut spanning.edges, rows)?;
-        spanning.edges.extend(added.edges.iter().map(|edge| Edge { ends: edge.ends.map(|end| end + shift), ..*edge }));
+        spanning
+            .edges
+            .extend(added.edges.iter().map(|edge| Edge { ends: edge.ends.map(|end| end + shift), ..*edge }));
         make_room(&mut spanning.order, rows).map(|()| spanning.order.extend(added.order))?;
-        make_room(&mut spanning.core_distances, rows).map(|()| spanning.core_distances.extend(added.core_distances))?;
+        make_room(&mut spanning.core_distances, rows)
+            .map(|()| spanning.core_distances.extend(added.core_distances))?;
         make_room(nearest, rows).map(|()| nearest.extend(other.nearest))
     }
 
@@ -141,7 +149,11 @@ impl EpsTree {
     fn dimension(&self) -> f64 {
         let tasks = self.nearest.chunks(TASK_SIZE).zip(self.spanning.core_distances.chunks(TASK_SIZE));
         let parts = parallel::map(tasks, |(nearest, cores)| {
-            let growths = nearest.iter().zip(cores).filter(|pair| *pair.0 > 0.0).map(|(&first, &kth)| level(kth, first));
+            let growths = nearest
+                .iter()
+                .zip(cores)
+                .filter(|pair| *pair.0 > 0.0)
+                .map(|(&first, &kth)| level(kth, first));
             growths.fold((0u64, 0u64), |(count, sum), growth| (count + 1, sum + growth))
         });
         let (count, sum) = parts.into_iter().fold((0, 0), |all, part| (all.0 + part.0, all.1 + part.1));
@@ -218,9 +230,12 @@ impl<'a> Lives<'a> {
             }
         }
         let mut levels: Vec<u64> = zeroed(tree.steps.len())?;
-        parallel::for_each(tree.steps.chunks(TASK_SIZE).zip(levels.chunks_mut(TASK_SIZE)), |(steps, levels)| {
-            levels.iter_mut().zip(steps).for_each(|(out, step)| *out = level(step.weight, floor));
-        });
+        parallel::for_each(
+            tree.steps.chunks(TASK_SIZE).zip(levels.chunks_mut(TASK_SIZE)),
+            |(steps, levels)| {
+                levels.iter_mut().zip(steps).for_each(|(out, step)| *out = level(step.weight, floor));
+            },
+        );
         let mut lives = Self { tree, floor, chance, clusters: Vec::new(), starts, levels };
         let steps = (0..tree.steps.len()).map(|at| lives.step(at));
         for arrival in steps.chain(lives.starts.iter().copied()) {

@@ -18,7 +18,12 @@ pub(crate) fn find_eps(input: Input, finder: EpsFinder) -> Result<FoundEps> {
     input.refuse_weights()?;
     let (k, gap, cancel) = (finder.k(), || smallest_gap(input), &input.run.monitor.cancel);
     if finder.tree_min_samples(input.rows()) != Some(k + 1) || k >= input.rows() {
-        return finder.choose(k_distances(input, k)?, |min_samples| eps_tree(input, min_samples), gap, cancel);
+        return finder.choose(
+            k_distances(input, k)?,
+            |min_samples| eps_tree(input, min_samples),
+            gap,
+            cancel,
+        );
     }
     // One search gives both the tree and k-dist.
     let built = tree::build(input, TreeSettings { has_k_dist_prime: true, ..TreeSettings::brief(k + 1) })?;

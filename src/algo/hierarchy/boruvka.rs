@@ -34,7 +34,12 @@ pub(super) struct Boruvka<'a> {
 }
 
 impl<'a> Boruvka<'a> {
-    pub fn new(space: &'a Space<'a>, reduced_cores: &'a [f64], lists: &'a [u32], lists_are_within_cores: bool) -> Result<Self> {
+    pub fn new(
+        space: &'a Space<'a>,
+        reduced_cores: &'a [f64],
+        lists: &'a [u32],
+        lists_are_within_cores: bool,
+    ) -> Result<Self> {
         let len = space.len();
         Ok(Self {
             components: Components::new(space, reduced_cores)?,
@@ -96,20 +101,26 @@ impl<'a> Boruvka<'a> {
     }
 
     fn offer_listed_edges(&mut self) {
-        let (len, mut candidates, components) = (self.rows(), std::mem::take(&mut self.candidates), &self.components);
-        parallel::for_each(ranges(len, TASK_SIZE).zip(candidates.chunks_mut(TASK_SIZE)), |(rows, candidates)| {
-            for (row, candidate) in rows.map(|row| row as u32).zip(candidates) {
-                if *candidate != NO_CANDIDATE && components.is_searching(row) {
-                    self.offer_candidate(row, candidate);
-                }
-                // Any edge at all keeps a search from starting with unlimited reach.
-                for other in [row.saturating_sub(1), (row + 1).min(len as u32 - 1)] {
-                    if components.component(other) != components.component(row) && components.bound(row) == f64::INFINITY {
-                        components.offer(row, other);
+        let (len, mut candidates, components) =
+            (self.rows(), std::mem::take(&mut self.candidates), &self.components);
+        parallel::for_each(
+            ranges(len, TASK_SIZE).zip(candidates.chunks_mut(TASK_SIZE)),
+            |(rows, candidates)| {
+                for (row, candidate) in rows.map(|row| row as u32).zip(candidates) {
+                    if *candidate != NO_CANDIDATE && components.is_searching(row) {
+                        self.offer_candidate(row, candidate);
+                    }
+                    // Any edge at all keeps a search from starting with unlimited reach.
+                    for other in [row.saturating_sub(1), (row + 1).min(len as u32 - 1)] {
+                        if components.component(other) != components.component(row)
+                            && components.bound(row) == f64::INFINITY
+                        {
+                            components.offer(row, other);
+                        }
                     }
                 }
-            }
-        });
+            },
+        );
         self.candidates = candidates;
     }
 
@@ -142,7 +153,9 @@ impl<'a> Boruvka<'a> {
         let taken = parallel::try_map(ranges(self.rows(), TASK_SIZE), |rows| {
             let mut taken = Vec::new();
             for row in rows.map(|row| row as u32) {
-                if let Some(other) = self.components.take_edge(row).filter(|&other| self.forest.join(row, other).1) {
+                if let Some(other) =
+                    self.components.take_edge(row).filter(|&other| self.forest.join(row, other).1)
+                {
                     push(&mut taken, Edge { weight: self.components.bound(row), ends: [row, other] })?;
                 }
             }

@@ -33,7 +33,8 @@ pub struct Hierarchy {
 
 impl Hierarchy {
     pub(crate) fn build(input: Input, min_samples: usize) -> Result<Self> {
-        let built = tree::build(input, TreeSettings { listed: usize::MAX, ..TreeSettings::brief(min_samples) })?;
+        let built =
+            tree::build(input, TreeSettings { listed: usize::MAX, ..TreeSettings::brief(min_samples) })?;
         Ok(Self { tree: built.tree, neighbors: built.neighbors, stats: Stats::default() })
     }
 
@@ -100,7 +101,8 @@ impl CoreGraph for Cut<'_> {
         let (neighbors, k) = (&self.hierarchy.neighbors, self.hierarchy.min_samples() - 1);
         parallel::try_for_each(ranges(self.hierarchy.rows(), TASK_SIZE), |positions| {
             for position in positions.filter(|&position| !bits::contains(cores, position)) {
-                let within = (position * k..(position + 1) * k).take_while(|&at| neighbors.distances[at] <= self.eps);
+                let within =
+                    (position * k..(position + 1) * k).take_while(|&at| neighbors.distances[at] <= self.eps);
                 for other in within.map(|at| neighbors.positions[at] as usize) {
                     if bits::contains(cores, other) {
                         clusters.offer(position, clusters.get(other));

@@ -25,8 +25,12 @@ pub struct Hdbscan {
 
 impl Hdbscan {
     pub(super) fn new(labels: Vec<i64>, cluster_count: usize, probabilities: Vec<f64>) -> Result<Self> {
-        let kinds = collected(labels.iter().map(|&label| if label == NOISE { Kind::Noise } else { Kind::Core }))?;
-        Ok(Self { clustering: Clustering { labels, kinds, cluster_count, ..Clustering::default() }, probabilities })
+        let kinds =
+            collected(labels.iter().map(|&label| if label == NOISE { Kind::Noise } else { Kind::Core }))?;
+        Ok(Self {
+            clustering: Clustering { labels, kinds, cluster_count, ..Clustering::default() },
+            probabilities,
+        })
     }
 }
 
@@ -142,19 +146,27 @@ pub(crate) fn hdbscan(input: Input, params: HdbscanParams) -> Result<Hdbscan> {
 /// A group with fewer rows than min_samples is noise.
 pub(crate) fn hdbscan_in_groups(input: Input, groups: &Groups, params: HdbscanParams) -> Result<Hdbscan> {
     input.refuse_weights()?;
-    let parts = groups::fold(input, groups, Phase::Span, |(labels, strengths): &mut (GroupLabels, Vec<f64>), group| {
-        let rows = group.rows();
-        let found = if rows < params.min_samples {
-            Hdbscan::new(filled(NOISE, rows)?, 0, zeroed(rows)?)?
-        } else {
-            hdbscan(group, params)?
-        };
-        make_room(strengths, rows)?;
-        strengths.extend(found.probabilities);
-        labels.add(&found.clustering)
-    })?;
+    let parts = groups::fold(
+        input,
+        groups,
+        Phase::Span,
+        |(labels, strengths): &mut (GroupLabels, Vec<f64>), group| {
+            let rows = group.rows();
+            let found = if rows < params.min_samples {
+                Hdbscan::new(filled(NOISE, rows)?, 0, zeroed(rows)?)?
+            } else {
+                hdbscan(group, params)?
+            };
+            make_room(strengths, rows)?;
+            strengths.extend(found.probabilities);
+            labels.add(&found.clustering)
+        },
+    )?;
     let mut probabilities = zeroed(input.rows())?;
     let rows = (0..groups.count()).flat_map(|group| groups.rows(group));
     rows.zip(parts.iter().flat_map(|part| &part.1)).for_each(|(&row, &value)| probabilities[row] = value);
-    Ok(Hdbscan { clustering: groups::combine(groups, parts.iter().map(|part| &part.0), input.run)?, probabilities })
+    Ok(Hdbscan {
+        clustering: groups::combine(groups, parts.iter().map(|part| &part.0), input.run)?,
+        probabilities,
+    })
 }

@@ -38,7 +38,11 @@ pub(super) fn hdbscan(space: &Space, params: HdbscanParams, run: &Run) -> Result
     run.record(|stats| (stats.backend, stats.method) = (Backend::Reference, "all pairs"));
     run.begin(Phase::Span, 2 * rows)?;
     let links = prim(space, params, run)?;
-    let lightest = links.iter().map(|link| link.weight / params.alpha).filter(|&weight| weight > 0.0).fold(1.0, f64::min);
+    let lightest = links
+        .iter()
+        .map(|link| link.weight / params.alpha)
+        .filter(|&weight| weight > 0.0)
+        .fold(1.0, f64::min);
     // Levels are in a unit at which none overflows. A power of two changes no comparison.
     let unit = if lightest < 1e-270 { 2f64.powi(180) } else { 1.0 };
     let clusters = if rows < rules.min_cluster_size { Vec::new() } else { split(links, rules, run)? };
@@ -49,7 +53,9 @@ pub(super) fn hdbscan(space: &Space, params: HdbscanParams, run: &Run) -> Result
     picked.sort_by_key(|members| members.iter().map(|member| member.0).min());
     let (mut labels, mut probabilities) = (vec![NOISE; rows], vec![0.0; rows]);
     for (label, members) in (0..).zip(&picked) {
-        members.iter().for_each(|&(row, probability)| (labels[row], probabilities[row]) = (label, probability));
+        members
+            .iter()
+            .for_each(|&(row, probability)| (labels[row], probabilities[row]) = (label, probability));
     }
     Hdbscan::new(labels, picked.len(), probabilities)
 }
@@ -64,7 +70,8 @@ fn prim(space: &Space, params: HdbscanParams, run: &Run) -> Result<Vec<Link>> {
         cores.push(space.checked_distance_of(space.limit(core * params.alpha))?);
         run.advance(1)?;
     }
-    let mut outside: Vec<Link> = (0..space.len()).map(|row| Link { row, weight: f64::INFINITY, earlier: 0 }).collect();
+    let mut outside: Vec<Link> =
+        (0..space.len()).map(|row| Link { row, weight: f64::INFINITY, earlier: 0 }).collect();
     let mut links: Vec<Link> = Vec::new();
     while let Some(at) = (0..outside.len()).min_by(|&a, &b| outside[a].weight.total_cmp(&outside[b].weight)) {
         let added = outside.swap_remove(at);
@@ -102,7 +109,8 @@ fn split(links: Vec<Link>, rules: ClusterRules, run: &Run) -> Result<Vec<Cluster
             }
             parts[part_of_row[link.row]].push(link);
         }
-        let (large, small): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part.len() >= rules.min_cluster_size);
+        let (large, small): (Vec<_>, Vec<_>) =
+            parts.into_iter().partition(|part| part.len() >= rules.min_cluster_size);
         if !small.is_empty() {
             clusters[at].losses.push((heaviest, small.iter().flatten().map(|link| link.row).collect()));
         }
@@ -114,7 +122,12 @@ fn split(links: Vec<Link>, rules: ClusterRules, run: &Run) -> Result<Vec<Cluster
         for part in large {
             let child = clusters.len();
             clusters[at].children.push(child);
-            clusters.push(Cluster { parent: Some(at), size: part.len(), birth: heaviest, ..Cluster::default() });
+            clusters.push(Cluster {
+                parent: Some(at),
+                size: part.len(),
+                birth: heaviest,
+                ..Cluster::default()
+            });
             waiting.push((child, part));
         }
     }
@@ -147,7 +160,9 @@ impl Tree {
 
     /// Those of some clusters that lie within none of the others.
     fn outermost(&self, is_chosen: &[bool]) -> Vec<usize> {
-        (0..is_chosen.len()).filter(|&at| is_chosen[at] && !self.ancestors(at).any(|above| is_chosen[above])).collect()
+        (0..is_chosen.len())
+            .filter(|&at| is_chosen[at] && !self.ancestors(at).any(|above| is_chosen[above]))
+            .collect()
     }
 
     fn pick(&self) -> Vec<usize> {
@@ -164,7 +179,8 @@ impl Tree {
             };
             (best[at], is_chosen[at]) = (if wins { own } else { below }, wins && is_allowed(at));
         }
-        let (eps, parting) = (self.rules.selection_eps, |at: usize| 1.0 / self.level(self.clusters[at].birth) / self.unit);
+        let (eps, parting) =
+            (self.rules.selection_eps, |at: usize| 1.0 / self.level(self.clusters[at].birth) / self.unit);
         for at in self.outermost(&is_chosen).into_iter().filter(|&at| parting(at) < eps) {
             for above in self.ancestors(at).filter(|&above| is_allowed(above)) {
                 is_chosen[above] = true;

@@ -26,9 +26,9 @@ impl<'a> Picked<'a> {
         let mut picked = Self { tree, rules, alpha, unit, owners: Vec::new() };
         let wanted = match rules.selection {
             Selection::ExcessOfMass => picked.more_stable_than_children()?,
-            Selection::Leaf => {
-                collected(tree.branches.iter().map(|branch| branch.inherited == 0 && picked.may_pick(branch)))?
-            }
+            Selection::Leaf => collected(
+                tree.branches.iter().map(|branch| branch.inherited == 0 && picked.may_pick(branch)),
+            )?,
         };
         picked.owners = picked.topmost(&picked.join_near_clusters(wanted)?)?;
         Ok(picked)
@@ -81,7 +81,8 @@ impl<'a> Picked<'a> {
             // scikit-learn goes through the level, and rounds so.
             let end = self.level(branch.end).recip() / self.unit;
             let is_too_near = if is_raised[at] { end <= eps } else { owners[at] == at as u32 && end < eps };
-            if is_too_near && branches.get(branch.parent as usize).is_some_and(|parent| self.may_pick(parent)) {
+            if is_too_near && branches.get(branch.parent as usize).is_some_and(|parent| self.may_pick(parent))
+            {
                 (is_raised[branch.parent as usize], wanted[branch.parent as usize]) = (true, true);
             }
         }
@@ -93,9 +94,11 @@ impl<'a> Picked<'a> {
         let gain = |rows: u32, weight, end| {
             if rows == 0 { 0.0 } else { f64::from(rows) * (self.level(weight) - self.level(end)) }
         };
-        let mut stability = collected(branches.iter().map(|branch| gain(branch.inherited, branch.start, branch.end)))?;
+        let mut stability =
+            collected(branches.iter().map(|branch| gain(branch.inherited, branch.start, branch.end)))?;
         for step in steps {
-            stability[step.branch as usize] += gain(step.rows, step.weight, branches[step.branch as usize].end);
+            stability[step.branch as usize] +=
+                gain(step.rows, step.weight, branches[step.branch as usize].end);
         }
         // The children of each branch, one branch after another. Children come before their parents, so by a
         // branch's turn each of them holds the best stability that it can give.
@@ -103,7 +106,8 @@ impl<'a> Picked<'a> {
         children.sort_unstable_by_key(|&child| branches[child as usize].parent);
         let (mut rest, mut wanted) = (&mut children[..], reserved(branches.len())?);
         for (at, branch) in branches.iter().enumerate() {
-            let count = rest.iter().take_while(|&&child| branches[child as usize].parent as usize == at).count();
+            let count =
+                rest.iter().take_while(|&&child| branches[child as usize].parent as usize == at).count();
             let own = rest.split_off_mut(..count).unwrap_or_default();
             // Sorted, so that row order cannot change the rounding of their sum.
             own.sort_unstable_by(|&a, &b| stability[a as usize].total_cmp(&stability[b as usize]));
@@ -122,6 +126,11 @@ impl<'a> Picked<'a> {
         if branch.parent != NONE {
             return branch.size as usize;
         }
-        self.tree.steps.iter().filter(|step| self.is_in_root(branch, step)).map(|step| step.rows as usize).sum()
+        self.tree
+            .steps
+            .iter()
+            .filter(|step| self.is_in_root(branch, step))
+            .map(|step| step.rows as usize)
+            .sum()
     }
 }

@@ -65,7 +65,9 @@ impl Hierarchy {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (tree, neighbors, alpha) = read(bytes)?;
         if alpha.is_some() || neighbors.positions.len() != tree.rows() * (tree.min_samples - 1) {
-            return Err(Error::UnreadableTree("it was built for HDBSCAN, so HdbscanTree::from_bytes reads it"));
+            return Err(Error::UnreadableTree(
+                "it was built for HDBSCAN, so HdbscanTree::from_bytes reads it",
+            ));
         }
         Ok(Self { tree, neighbors, stats: stats() })
     }
@@ -121,8 +123,10 @@ fn write(tree: &SpanningTree, neighbors: &NeighborLists, alpha: Option<f64>) -> 
 }
 
 fn read(bytes: &[u8]) -> Result<(SpanningTree, NeighborLists, Option<f64>)> {
-    let stored = if bytes.starts_with(MAGIC) { parse(bytes)? } else { parse_version_1(bytes).ok_or(DAMAGED)? };
-    let (weights, ends): (Vec<f64>, Vec<u32>) = (items_of(&stored.edge_weights)?, items_of(&stored.edge_ends)?);
+    let stored =
+        if bytes.starts_with(MAGIC) { parse(bytes)? } else { parse_version_1(bytes).ok_or(DAMAGED)? };
+    let (weights, ends): (Vec<f64>, Vec<u32>) =
+        (items_of(&stored.edge_weights)?, items_of(&stored.edge_ends)?);
     if ends.len() != 2 * weights.len() {
         return Err(DAMAGED);
     }
@@ -130,10 +134,14 @@ fn read(bytes: &[u8]) -> Result<(SpanningTree, NeighborLists, Option<f64>)> {
         min_samples: stored.min_samples.try_into().map_err(|_| DAMAGED)?,
         order: items_of(&stored.order)?,
         core_distances: items_of(&stored.core_distances)?,
-        edges: collected(weights.iter().zip(ends.as_chunks().0).map(|(&weight, &ends)| Edge { weight, ends }))?,
+        edges: collected(
+            weights.iter().zip(ends.as_chunks().0).map(|(&weight, &ends)| Edge { weight, ends }),
+        )?,
     };
-    let neighbors =
-        NeighborLists { positions: items_of(&stored.neighbors)?, distances: items_of(&stored.neighbor_distances)? };
+    let neighbors = NeighborLists {
+        positions: items_of(&stored.neighbors)?,
+        distances: items_of(&stored.neighbor_distances)?,
+    };
     if is_sound(&tree, &neighbors)? { Ok((tree, neighbors, stored.alpha)) } else { Err(DAMAGED) }
 }
 
@@ -145,7 +153,9 @@ fn parse(bytes: &[u8]) -> Result<Stored<'_>> {
         return Err(Error::UnreadableTree("a later release of corescan wrote it"));
     }
     match postcard::take_from_bytes(body) {
-        Ok((stored, [])) if version == VERSION && crc32fast::hash(checked).to_le_bytes() == *checksum => Ok(stored),
+        Ok((stored, [])) if version == VERSION && crc32fast::hash(checked).to_le_bytes() == *checksum => {
+            Ok(stored)
+        }
         _ => Err(DAMAGED),
     }
 }
@@ -154,7 +164,8 @@ fn parse(bytes: &[u8]) -> Result<Stored<'_>> {
 fn parse_version_1(bytes: &[u8]) -> Option<Stored<'_>> {
     let (counts, mut rest) = bytes.split_first_chunk::<24>()?;
     let [rows, k, listed] = bytemuck::cast::<_, [[u8; 8]; 3]>(*counts).map(u64::from_le_bytes);
-    let mut take = |items: u64, size: u64| rest.split_off(..items.checked_mul(size)?.try_into().ok()?).map(Cow::from);
+    let mut take =
+        |items: u64, size: u64| rest.split_off(..items.checked_mul(size)?.try_into().ok()?).map(Cow::from);
     let stored = Stored {
         alpha: None,
         min_samples: k.checked_add(1)?,
@@ -190,7 +201,8 @@ fn is_sound(tree: &SpanningTree, neighbors: &NeighborLists) -> Result<bool> {
     }
     let (mut is_placed, forest) = (zeroed::<bool>(rows)?, Forest::new(rows)?);
     // A cut relies on this. A tree with no neighbours has no cuts, and its alpha can round a weight down.
-    let is_heavy_enough = |edge: &Edge| edge.ends.iter().all(|&end| tree.core_distances[end as usize] <= edge.weight);
+    let is_heavy_enough =
+        |edge: &Edge| edge.ends.iter().all(|&end| tree.core_distances[end as usize] <= edge.weight);
     Ok(tree.order.iter().all(|&row| !std::mem::replace(&mut is_placed[row as usize], true))
         && (neighbors.positions.is_empty() || tree.edges.iter().all(is_heavy_enough))
         && tree.edges.iter().all(|edge| forest.join(edge.ends[0], edge.ends[1]).1))

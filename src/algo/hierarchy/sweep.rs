@@ -58,7 +58,12 @@ impl SweepPoint {
     }
 }
 
-pub(crate) fn sweep(input: Input, groups: Option<&Groups>, min_samples: usize, values: EpsValues) -> Result<Vec<SweepPoint>> {
+pub(crate) fn sweep(
+    input: Input,
+    groups: Option<&Groups>,
+    min_samples: usize,
+    values: EpsValues,
+) -> Result<Vec<SweepPoint>> {
     input.refuse_weights()?;
     let (run, monitor) = (input.run, input.run.monitor.silenced());
     let spread = |tree: &SpanningTree, count| {
@@ -91,11 +96,15 @@ pub(crate) fn sweep(input: Input, groups: Option<&Groups>, min_samples: usize, v
     // No one tree spans the groups, so each eps is a run of its own.
     let values = match values {
         EpsValues::Given(values) => values,
-        EpsValues::Spread(count) => groups::on_rows(input, groups.largest().unwrap_or_default(), false, |largest| {
-            spread(&tree::build(largest, TreeSettings::brief(min_samples))?.tree, count)
-        })?,
+        EpsValues::Spread(count) => {
+            groups::on_rows(input, groups.largest().unwrap_or_default(), false, |largest| {
+                spread(&tree::build(largest, TreeSettings::brief(min_samples))?.tree, count)
+            })?
+        }
     };
-    each_eps(values, &|eps, run| groups::cluster(Input { run, ..input }, groups, Params::new(eps, min_samples)?))
+    each_eps(values, &|eps, run| {
+        groups::cluster(Input { run, ..input }, groups, Params::new(eps, min_samples)?)
+    })
 }
 
 impl SpanningTree {
@@ -114,6 +123,8 @@ impl SpanningTree {
         // The ends are widened a little, so that both extremes show.
         let (low, high) = (low / 1.05, (high * 1.05).min(f64::MAX));
         let step = (high.ln() - low.ln()) / (count.max(2) - 1) as f64;
-        collected((0..count).map(|index| (low.ln() + step * index as f64).exp().clamp(f64::from_bits(1), f64::MAX)))
+        collected(
+            (0..count).map(|index| (low.ln() + step * index as f64).exp().clamp(f64::from_bits(1), f64::MAX)),
+        )
     }
 }

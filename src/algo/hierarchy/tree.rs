@@ -105,7 +105,9 @@ pub(crate) fn build(input: Input, settings: TreeSettings) -> Result<Built> {
     input.refuse_weights()?;
     let (rows, k) = (input.rows(), checked_k(input.rows(), settings.min_samples)?);
     let is_reordered = rows > 1 && input.space.dims() <= MOST_REORDERED_DIMS;
-    input.afford_search(64 + 12 * k.min(settings.listed) + if is_reordered { input.space.row_bytes() } else { 0 })?;
+    input.afford_search(
+        64 + 12 * k.min(settings.listed) + if is_reordered { input.space.row_bytes() } else { 0 },
+    )?;
     if !is_reordered {
         return build_in_order(input, row_order(rows)?, settings);
     }
@@ -117,9 +119,11 @@ pub(crate) fn build(input: Input, settings: TreeSettings) -> Result<Built> {
 /// Here the input's rows are the tree's positions.
 fn build_in_order(input: Input, order: Vec<u32>, settings: TreeSettings) -> Result<Built> {
     let TreeSettings { min_samples, alpha, .. } = settings;
-    let (space, len, k, pairing) = (input.space, input.rows(), min_samples - 1, Pairing::new(input, None, None)?);
+    let (space, len, k, pairing) =
+        (input.space, input.rows(), min_samples - 1, Pairing::new(input, None, None)?);
     let mut tree = SpanningTree { min_samples, order, core_distances: zeroed(len)?, edges: Vec::new() };
-    let (mut reduced_cores, mut neighbors, mut k_dist_prime) = (zeroed(len)?, NeighborLists::default(), Vec::new());
+    let (mut reduced_cores, mut neighbors, mut k_dist_prime) =
+        (zeroed(len)?, NeighborLists::default(), Vec::new());
     let listed = k.min(settings.listed);
     if k > 0 && len > 0 {
         let mut found = Neighborhoods::for_rows(len, k, listed)?;
@@ -141,7 +145,8 @@ fn build_in_order(input: Input, order: Vec<u32>, settings: TreeSettings) -> Resu
     }
     if len > 1 {
         let mut boruvka = Boruvka::new(space, &reduced_cores, &neighbors.positions, alpha >= 1.0)?;
-        pairing.ask(Question::Nearest { k: listed.max(1) }, |searcher| boruvka.complete(input.run, searcher))?;
+        pairing
+            .ask(Question::Nearest { k: listed.max(1) }, |searcher| boruvka.complete(input.run, searcher))?;
         tree.edges = boruvka.into_edges();
         input.run.begin(Phase::Number, 1)?;
         finish_weights(space, &mut tree.edges)?;
@@ -152,7 +157,9 @@ fn build_in_order(input: Input, order: Vec<u32>, settings: TreeSettings) -> Resu
 /// Turns the weights from reduced distances into distances, and sorts the edges.
 fn finish_weights(space: &Space, edges: &mut [Edge]) -> Result<()> {
     parallel::try_for_each(edges.chunks_mut(TASK_SIZE), |edges| {
-        edges.iter_mut().try_for_each(|edge| space.checked_distance_of(edge.weight).map(|found| edge.weight = found))
+        edges
+            .iter_mut()
+            .try_for_each(|edge| space.checked_distance_of(edge.weight).map(|found| edge.weight = found))
     })?;
     sort_edges(edges);
     Ok(())

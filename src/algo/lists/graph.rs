@@ -123,7 +123,8 @@ impl<'a> Graph<'a> {
         let mut reader = Reader { source: &mut *self.source, run: &run, targets: labels.len() };
         let mut lowest = filled(NOISE, self.rows)?;
         reader.read(Phase::Border, &row_order(self.rows)?, |row, list| {
-            lowest[row as usize] = list.iter().map(|&core| clusters[core as usize].into()).min().unwrap_or(NOISE);
+            lowest[row as usize] =
+                list.iter().map(|&core| clusters[core as usize].into()).min().unwrap_or(NOISE);
             Ok(())
         })?;
         Ok(lowest)
@@ -225,7 +226,8 @@ impl CoreGraph for Lists<'_> {
         // Each pair was linked from its later row. That misses those that only the earlier one lists.
         self.is_symmetric = imbalance == 0;
         if !self.is_symmetric {
-            let rows = collected(self.order.iter().copied().filter(|&row| bits::contains(&cores, row as usize)))?;
+            let rows =
+                collected(self.order.iter().copied().filter(|&row| bits::contains(&cores, row as usize)))?;
             self.reader.read(Phase::Link, &rows, |row, list| {
                 link(&cores, row, list);
                 Ok(())

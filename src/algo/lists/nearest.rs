@@ -67,7 +67,10 @@ impl NearestLists {
         if self.pushed < self.rows {
             return Err(Error::ListCount(self.rows));
         }
-        Ok(KDistances { stats: Stats { backend: Backend::Cpu, ..Stats::default() }, ..KDistances::new(self.found) })
+        Ok(KDistances {
+            stats: Stats { backend: Backend::Cpu, ..Stats::default() },
+            ..KDistances::new(self.found)
+        })
     }
 
     /// Chooses eps. For [`crate::EpsRule::Auto`], `hierarchy` builds one for the min_samples that it is
@@ -78,7 +81,8 @@ impl NearestLists {
         hierarchy: impl FnOnce(usize) -> Result<Hierarchy>,
         smallest_gap: impl FnOnce() -> Result<Option<f64>>,
     ) -> Result<FoundEps> {
-        let tree = |min_samples| hierarchy(min_samples).and_then(|built| EpsTree::new(built.tree, &built.neighbors));
+        let tree =
+            |min_samples| hierarchy(min_samples).and_then(|built| EpsTree::new(built.tree, &built.neighbors));
         let finder = self.finder;
         finder.choose(self.k_distances()?, tree, smallest_gap, &Cancel::new())
     }

@@ -117,13 +117,16 @@ impl<Tree> TreeLists<Tree> {
         for (slot, other) in (row * k..).zip(&self.others) {
             (self.neighbors.positions[slot], self.neighbors.distances[slot]) = (other.row, other.distance);
         }
-        self.core_distances[row] =
-            self.others.last().map_or(0.0, |last| last.distance * self.alpha);
+        self.core_distances[row] = self.others.last().map_or(0.0, |last| last.distance * self.alpha);
         self.pushed += 1;
         if self.pushed == rows {
             // These edges make most of the tree, so that few of the second pass get any further.
             for slot in 0..rows * k {
-                self.offer((slot / k) as u32, self.neighbors.positions[slot], self.neighbors.distances[slot])?;
+                self.offer(
+                    (slot / k) as u32,
+                    self.neighbors.positions[slot],
+                    self.neighbors.distances[slot],
+                )?;
             }
             self.improve()?;
         }
@@ -164,7 +167,10 @@ impl<Tree> TreeLists<Tree> {
     }
 
     fn edge(&self, a: u32, b: u32, distance: f64) -> Edge {
-        Edge { weight: distance.max(self.core_distances[a as usize]).max(self.core_distances[b as usize]), ends: [a, b] }
+        Edge {
+            weight: distance.max(self.core_distances[a as usize]).max(self.core_distances[b as usize]),
+            ends: [a, b],
+        }
     }
 
     /// Whether the forest has no path between an edge's ends that is as light as it.

@@ -86,7 +86,11 @@ pub(crate) fn nearest(pairing: &Pairing, k: usize) -> Result<Nearest> {
     }
     let (rows, distances) =
         (Array2::from_shape_vec((queries, k), rows), Array2::from_shape_vec((queries, k), distances));
-    Ok(Nearest { rows: rows.expect("k a query"), distances: distances.expect("k a query"), stats: Stats::default() })
+    Ok(Nearest {
+        rows: rows.expect("k a query"),
+        distances: distances.expect("k a query"),
+        stats: Stats::default(),
+    })
 }
 
 /// A search stops at any k copies of a query, but the lowest are wanted. Equal queries have the same
@@ -109,7 +113,8 @@ fn list_lowest_copies(pairing: &Pairing, crowded: &[u32], k: usize, rows: &mut [
     search(&pairing.with_queries(&firsts)?, &found)?;
     let lowest = found.into_lists().0;
     for (query, set) in sets {
-        let copies = lowest[set * wanted..][..wanted].iter().filter(|&&row| !pairing.is_own() || row != query);
+        let copies =
+            lowest[set * wanted..][..wanted].iter().filter(|&&row| !pairing.is_own() || row != query);
         fill_list(rows, k, query, copies);
     }
     Ok(())

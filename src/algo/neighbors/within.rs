@@ -104,7 +104,12 @@ pub(crate) fn batches(counts: &[u32], most_pairs: usize) -> impl Iterator<Item =
 }
 
 /// Lists the neighbours of some of the queries. `counts` are those of [`count_others`], for all.
-pub(crate) fn list(pairing: &Pairing, radius: Radius, counts: &[u32], queries: Range<usize>) -> Result<Neighbors> {
+pub(crate) fn list(
+    pairing: &Pairing,
+    radius: Radius,
+    counts: &[u32],
+    queries: Range<usize>,
+) -> Result<Neighbors> {
     let (first_query, is_own) = (queries.start, pairing.is_own());
     let mut starts = reserved(queries.len() + 1)?;
     starts.push(0);
@@ -115,7 +120,8 @@ pub(crate) fn list(pairing: &Pairing, radius: Radius, counts: &[u32], queries: R
     let distances: Vec<AtomicU64> = zeroed(if radius.has_distances { pairs } else { 0 })?;
 
     let is_part = queries.len() < counts.len();
-    let part = is_part.then(|| pairing.with_queries(&collected(queries.map(|query| query as u32))?)).transpose()?;
+    let part =
+        is_part.then(|| pairing.with_queries(&collected(queries.map(|query| query as u32))?)).transpose()?;
     let pairing = part.as_ref().unwrap_or(pairing);
     let take = |query: u32, found: &mut [u32]| {
         let (query, slots) = (query as usize, starts[query as usize]..starts[query as usize + 1]);
@@ -152,7 +158,8 @@ fn write_list(
 ) -> Result<()> {
     let (queries, space) = (pairing.queries(), pairing.space());
     let mut slots = distances.iter();
-    let mut write_distance = |distance: f64| slots.next().map_or((), |slot| slot.store(distance.to_bits(), Relaxed));
+    let mut write_distance =
+        |distance: f64| slots.next().map_or((), |slot| slot.store(distance.to_bits(), Relaxed));
     if radius.is_nearest_first {
         let mut sorted = reserved(found.len())?;
         queries.each_reduced_to(query, space, found, |row, reduced| {
@@ -164,7 +171,9 @@ fn write_list(
     } else {
         found.sort_unstable();
         if radius.has_distances {
-            queries.each_reduced_to(query, space, found, |_, reduced| write_distance(space.distance_of(reduced)));
+            queries.each_reduced_to(query, space, found, |_, reduced| {
+                write_distance(space.distance_of(reduced))
+            });
         }
     }
     rows.iter().zip(found).for_each(|(slot, row)| slot.store(*row as usize, Relaxed));

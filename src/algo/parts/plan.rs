@@ -5,13 +5,13 @@
 
 use ndarray::Array2;
 
-use crate::runtime::memory::zeroed;
-use crate::geometry::points::{Value, flat, with_matrix};
+use crate::algo::dbscan::Params;
 use crate::geometry::metric::Transform;
+use crate::geometry::points::{Value, flat, with_matrix};
 use crate::geometry::space::Space;
 use crate::geometry::{Metric, Points};
-use crate::algo::dbscan::{Params};
-use crate::runtime::{Result};
+use crate::runtime::Result;
+use crate::runtime::memory::zeroed;
 
 /// Meeting in pairs costs the square of a region's load. A cut must leave at most this share of that.
 const WORTH_CUTTING: f64 = 0.8;

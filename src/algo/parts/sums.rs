@@ -13,7 +13,13 @@ const MOST_PAIRS: usize = 1 << 22;
 
 /// Adds to each query's sum the weights of its neighbours in `batch`, in row order. If `may_stop_early`, a
 /// sum that reaches min_samples may stay there.
-pub(crate) fn add(batch: Input, queries: Space, params: Params, may_stop_early: bool, sums: &mut [f64]) -> Result<()> {
+pub(crate) fn add(
+    batch: Input,
+    queries: Space,
+    params: Params,
+    may_stop_early: bool,
+    sums: &mut [f64],
+) -> Result<()> {
     let (density, needed) = (batch.density(params.min_samples()), params.min_samples() as f64);
     let all = Pairing::new(batch, Some(queries), Some(params.eps()))?;
     let is_open = |sum: f64| !(may_stop_early && sum >= needed);
@@ -21,8 +27,10 @@ pub(crate) fn add(batch: Input, queries: Space, params: Params, may_stop_early: 
     if may_stop_early && !open.is_empty() && batch.rows() > 0 {
         // Rounding is monotonic, so a sum that this batch alone brings far enough gets there from any start.
         let question = Question::SomeWithin { limit: all.space().limit(params.eps()) };
-        let mut is_enough = all.with_queries(&open)?.ask(question, |searcher| searcher.weigh(density))?.into_iter();
-        open.extract_if(.., |_| is_enough.next() == Some(true)).for_each(|query| sums[query as usize] = needed);
+        let mut is_enough =
+            all.with_queries(&open)?.ask(question, |searcher| searcher.weigh(density))?.into_iter();
+        open.extract_if(.., |_| is_enough.next() == Some(true))
+            .for_each(|query| sums[query as usize] = needed);
     }
     let pairing = all.with_queries(&open)?;
     let counts = within::count(&pairing, params.eps())?;
@@ -33,7 +41,8 @@ pub(crate) fn add(batch: Input, queries: Space, params: Params, may_stop_early: 
         return Ok(());
     }
     for queries in within::batches(&counts, MOST_PAIRS) {
-        let found = within::list(&pairing, Radius::new(params.eps()).with_distances(false), &counts, queries)?;
+        let found =
+            within::list(&pairing, Radius::new(params.eps()).with_distances(false), &counts, queries)?;
         for (at, rows, _) in found.iter() {
             let sum = &mut sums[open[at] as usize];
             rows.iter().for_each(|&row| *sum += density.weight(row as u32));

@@ -54,10 +54,16 @@ impl<'a> ExactFallback<'a> {
         let tested = self.tested.fetch_add(tested, Relaxed) + tested;
         let unsure = self.unsure.fetch_add(unsure, Relaxed) + unsure;
         // A pair in f64 costs about a hundred in a kernel. The other terms forgive a short bad stretch.
-        if self.may_give_up && unsure > tested / 128 + self.search.queries().space.len() as u64 / 16 + (1 << 12) {
+        if self.may_give_up
+            && unsure > tested / 128 + self.search.queries().space.len() as u64 / 16 + (1 << 12)
+        {
             self.gave_up.store(true, Relaxed);
         }
-        if self.gave_up.load(Relaxed) { Err(Error::Cancelled) } else { self.search.indexed.run.advance(steps) }
+        if self.gave_up.load(Relaxed) {
+            Err(Error::Cancelled)
+        } else {
+            self.search.indexed.run.advance(steps)
+        }
     }
 
     pub fn has_given_up(&self) -> bool {

@@ -36,7 +36,8 @@ pub(super) fn fill(
             });
             for ((out, &column), reduced) in out.iter_mut().zip(columns).zip(results) {
                 // The exact function has rules of its own for zero rows and for tiny distances.
-                let is_special = space.is_zero_row(row) || space.is_zero_row(column as usize) || reduced < tiny;
+                let is_special =
+                    space.is_zero_row(row) || space.is_zero_row(column as usize) || reduced < tiny;
                 let reduced = if is_special { space.reduced(row, column as usize) } else { reduced };
                 *out = space.checked_distance_of(reduced)?;
             }

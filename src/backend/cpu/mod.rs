@@ -44,7 +44,8 @@ impl Kernels for Cpu {
 
     fn attempt(&self, attempt: &Attempt, work: Work) -> Result<Outcome> {
         let (search, frame, level) = (attempt.search, &attempt.frame, self.level);
-        let (indexed, queries, is_exact) = (search.indexed, search.queries(), attempt.precision == Precision::Double);
+        let (indexed, queries, is_exact) =
+            (search.indexed, search.queries(), attempt.precision == Precision::Double);
         let method = match (&attempt.screen, indexed.is_gridded(), is_exact) {
             (Some(_), ..) => "int8 screen",
             (None, true, false) => "grid",
@@ -52,7 +53,9 @@ impl Kernels for Cpu {
             (None, false, false) => "k-d tree",
             (None, false, true) => "k-d tree in f64",
         };
-        indexed.run.record(|stats| (stats.backend, stats.device, stats.method) = (Backend::Cpu, None, method));
+        indexed
+            .run
+            .record(|stats| (stats.backend, stats.device, stats.method) = (Backend::Cpu, None, method));
         let fallback = &ExactFallback::new(search, !is_exact);
         let result = if let Some(encoding) = &attempt.screen {
             work(&mut AllPairs::new(fallback, frame, encoding, level)?)
@@ -82,7 +85,13 @@ impl Processor for Cpu {
         dispatch::run(self, search, work)
     }
 
-    fn distances(&self, points: Indexed, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<f64> {
+    fn distances(
+        &self,
+        points: Indexed,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        out: &mut [f64],
+    ) -> Result<f64> {
         matrix::fill(points.space, self.level, rows, columns, out).map(|()| 0.0)
     }
 }

@@ -1,7 +1,6 @@
 //! The GPU back end, and the only place that names wgpu. `docs/gpu.md` describes how it works.
 
 mod adapter;
-mod auto;
 mod cooperative;
 mod count;
 mod index;

@@ -76,13 +76,17 @@ impl ScreenTrial {
                 product_cycles(len, count),
             )
         })?;
-        Ok(trials.into_iter().min_by(|a, b| a.cycles.total_cmp(&b.cycles)).expect("one trial has no projection"))
+        Ok(trials
+            .into_iter()
+            .min_by(|a, b| a.cycles.total_cmp(&b.cycles))
+            .expect("one trial has no projection"))
     }
 }
 
 /// The share of other rows that a screen lets through for the first few, each with its own length.
 fn passing_share(screen: &Codes, len: usize, lengths: &[f64]) -> f64 {
-    let queries: Vec<_> = (0..).zip(lengths).map(|(row, &length)| screen.query(row, screen, length)).collect();
+    let queries: Vec<_> =
+        (0..).zip(lengths).map(|(row, &length)| screen.query(row, screen, length)).collect();
     let (mut hits, mut passed) = (Vec::new(), 0);
     for panel in 0..screen.panels() {
         screen.hits(&queries, screen, panel, &mut hits);

@@ -50,7 +50,8 @@ impl CoreGraph for AllPairs<'_> {
             pairs.reach_borders(cores, clusters);
             return Ok(());
         }
-        let rows = collected(self.order().iter().copied().filter(|&row| !bits::contains(cores, row as usize)))?;
+        let rows =
+            collected(self.order().iter().copied().filter(|&row| !bits::contains(cores, row as usize)))?;
         let has_cores =
             |panel: &usize| cores.iter().skip(panel * PANEL / 32).take(PANEL / 32).any(|&word| word != 0);
         // Only core points have a cluster until these are offered.
@@ -99,7 +100,6 @@ impl AllPairs<'_> {
             (kept.into_inner() <= most_kept).then_some(WaitingPairs(waiting)),
         ))
     }
-
 }
 
 impl Scan<'_> {

@@ -55,7 +55,12 @@ pub(super) struct AllPairs<'a> {
 }
 
 impl<'a> AllPairs<'a> {
-    pub fn new(fallback: &'a ExactFallback<'a>, frame: &'a Frame, encoding: &Arc<Encoding>, level: Level) -> Result<Self> {
+    pub fn new(
+        fallback: &'a ExactFallback<'a>,
+        frame: &'a Frame,
+        encoding: &Arc<Encoding>,
+        level: Level,
+    ) -> Result<Self> {
         let search = fallback.search;
         let indexed = Encoded::kept(search.indexed, frame, encoding, level)?;
         let queries = match search.outside {

@@ -18,7 +18,8 @@ pub(super) struct Scan<'s> {
 
 impl<'s> Scan<'s> {
     pub fn new(search: &'s AllPairs<'s>, queries: &[u32]) -> Self {
-        let queries = queries.iter().map(|&query| search.screened(query, search.band.outside.into())).collect();
+        let queries =
+            queries.iter().map(|&query| search.screened(query, search.band.outside.into())).collect();
         Self { search, queries, pairs: PairCounts::default() }
     }
 

@@ -12,7 +12,8 @@ impl AllPairs<'_> {
         let reach = |row| self.frame.band::<f32>(Components::limit_below(components.bound(row))).outside;
         let query = |row| self.screened(row, reach(row).into());
         self.scan(Phase::Span, &rows, |scan, rows| {
-            scan.queries = rows.iter().copied().filter(|&row| components.is_searching(row)).map(query).collect();
+            scan.queries =
+                rows.iter().copied().filter(|&row| components.is_searching(row)).map(query).collect();
             scan.run(self.panels_from(rows[0]), |scan, at, start, hits| {
                 let row = scan.queries[at].row;
                 let is_candidate = |&other: &u32| {

@@ -38,7 +38,10 @@ impl AllPairs<'_> {
 
     pub(super) fn list_all(&self, take: TakeList) -> Result<()> {
         let blocks = self.scan(Phase::List, &self.queries.rows, |scan, queries| {
-            queries.iter().zip(lists(scan, queries)?).try_for_each(|(&query, mut rows)| take(query, &mut rows))
+            queries
+                .iter()
+                .zip(lists(scan, queries)?)
+                .try_for_each(|(&query, mut rows)| take(query, &mut rows))
         });
         blocks.map(drop)
     }

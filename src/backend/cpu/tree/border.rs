@@ -54,7 +54,9 @@ impl<T: Scalar> TreeSearch<'_, T> {
         let mut lowest: Vec<u32> = zeroed(shape.ids())?;
         lowest.truncate(shape.leaves());
         parallel::for_each(lowest.chunks_mut(task).enumerate(), |(part, lowest)| {
-            (part * task..).zip(lowest).for_each(|(leaf, out)| *out = labelled.lowest(leaf, labelled.lanes(leaf)));
+            (part * task..)
+                .zip(lowest)
+                .for_each(|(leaf, out)| *out = labelled.lowest(leaf, labelled.lanes(leaf)));
         });
         Ok(LowestByNode(shape.summarise(lowest, Clusters::NONE, u32::min)))
     }
@@ -110,7 +112,8 @@ impl<T: Scalar, L: Labels> Visitor<T> for Lowest<'_, L> {
     #[inline]
     fn leaf(&mut self, walker: &mut Walker<T>, other: usize, lanes: u32) {
         for lane in ones(walker.compare(lanes, other, self.labelled.lanes(other)).lanes) {
-            self.by_lane[lane] = self.by_lane[lane].min(self.labelled.lowest(other, walker.tile.inside[lane]));
+            self.by_lane[lane] =
+                self.by_lane[lane].min(self.labelled.lowest(other, walker.tile.inside[lane]));
         }
     }
 }

@@ -14,8 +14,14 @@ use crate::runtime::simd::Scalar;
 
 /// The share of all pairs that a search of some rows' tree by themselves tests. It is only rough once it is
 /// well above `enough`.
-pub(in crate::backend) fn tested_share(indexed: Indexed, level: Level, question: Question, enough: f64) -> Result<f64> {
-    let (frame, fallback) = (Frame::narrow(indexed.space), ExactFallback::new(Search::own(indexed, question), false));
+pub(in crate::backend) fn tested_share(
+    indexed: Indexed,
+    level: Level,
+    question: Question,
+    enough: f64,
+) -> Result<f64> {
+    let (frame, fallback) =
+        (Frame::narrow(indexed.space), ExactFallback::new(Search::own(indexed, question), false));
     let tree = indexed.narrow_tree(level, &frame)?;
     let (search, leaves) = (TreeSearch::new(&fallback, &frame, [&tree; 2], level)?, tree.shape.leaves());
     let mut rehearsal = Rehearsal { spared: 0, is_counting: matches!(question, Question::AllWithin { .. }) };

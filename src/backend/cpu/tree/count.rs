@@ -16,7 +16,11 @@ const FEW_NEEDED: u32 = 2 * LEAF as u32;
 impl<T: Scalar> TreeSearch<'_, T> {
     /// Finds each leaf's core points and splits them into pieces. Also returns where the other
     /// points have their neighbours, unless there are weights.
-    pub(super) fn find_cores(&self, density: Density, splits: &mut [Split]) -> Result<Option<AllNeighborLeaves>> {
+    pub(super) fn find_cores(
+        &self,
+        density: Density,
+        splits: &mut [Split],
+    ) -> Result<Option<AllNeighborLeaves>> {
         let shape = &self.tree.shape;
         let weights = density.weights.map(|_| self.arrange_weights(density)).transpose()?;
         self.run().begin(Phase::Count, shape.leaves())?;
@@ -41,7 +45,9 @@ impl<T: Scalar> TreeSearch<'_, T> {
             let lonely = if walker.alive == 0 { 0 } else { self.kernel.short_of(&walker.tile.counts, 2) };
             count.neighbor_leaves.close(walker.alive & !lonely, count.needed <= FEW_NEEDED)
         })?;
-        Ok(weights.is_none().then(|| AllNeighborLeaves(counters.into_iter().map(|count| count.neighbor_leaves).collect())))
+        Ok(weights
+            .is_none()
+            .then(|| AllNeighborLeaves(counters.into_iter().map(|count| count.neighbor_leaves).collect())))
     }
 
     /// Every query's whole count.
@@ -80,4 +86,3 @@ impl<T: Scalar> Visitor<T> for Count {
         }
     }
 }
-

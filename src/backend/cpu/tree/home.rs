@@ -37,11 +37,13 @@ impl<T: Scalar> Walker<'_, T> {
         let shape = &self.search.tree.shape;
         let gaps = self.search.kernel.gaps(&self.probe, lane, first.id);
         // The first sibling is always present, and an absent one is infinitely far.
-        let nearest = (1..FAN).fold(0, |nearest, slot| if gaps[slot] < gaps[nearest] { slot } else { nearest });
+        let nearest =
+            (1..FAN).fold(0, |nearest, slot| if gaps[slot] < gaps[nearest] { slot } else { nearest });
         if first.height == 0 {
             return (gaps[nearest], first.rank + nearest);
         }
-        let below = |slot: usize| self.near_leaf(lane, shape.node(first.height - 1, (first.rank + slot) * FAN));
+        let below =
+            |slot: usize| self.near_leaf(lane, shape.node(first.height - 1, (first.rank + slot) * FAN));
         let mut best = below(nearest);
         // Boxes along a curve overlap, so the query can be inside several.
         for slot in (nearest + 1..FAN).filter(|&slot| gaps[slot] == T::zeroed()) {

@@ -6,9 +6,9 @@ use std::marker::PhantomData;
 
 use fearless_simd::{Level, Select, Simd, SimdBase, SimdMask, dispatch, mask32x16, u32x16};
 
-use crate::runtime::bits::ones;
-use crate::index::{Band, FAN, LEAF, Tree};
 use crate::geometry::metric::{Lanes, Norm};
+use crate::index::{Band, FAN, LEAF, Tree};
+use crate::runtime::bits::ones;
 use crate::runtime::simd::{Scalar, load};
 
 /// The leaf of queries that is searching, and how far each of its lanes reaches, as a reduced distance.
@@ -437,7 +437,8 @@ impl<S: Simd, T: Scalar, N: FixedNorm, const DIMS: usize> Kernel<T> for Speciali
             }
             let (mut reach, mut widest) = ([self.splat(T::zeroed()); 4], self.splat(T::zeroed()));
             for (index, reach) in reach[..LEAF / Self::WIDTH].iter_mut().enumerate() {
-                *reach = self.load(&probe.reach, index).min(self.load(&ranks[ranks.len() - 1].reduced, index));
+                *reach =
+                    self.load(&probe.reach, index).min(self.load(&ranks[ranks.len() - 1].reduced, index));
                 reach.store_slice(&mut probe.reach[index * Self::WIDTH..][..Self::WIDTH]);
                 widest = widest.max(*reach);
             }
@@ -450,7 +451,10 @@ impl<S: Simd, T: Scalar, N: FixedNorm, const DIMS: usize> Kernel<T> for Speciali
         vectorized!(self, {
             let (leaf, mut gaps) = (self.queries(probe), [T::zeroed(); FAN]);
             let reduced = self.to_boxes(|axis| [leaf[axis][lane % LEAF]; 2], self.siblings(first));
-            reduced.iter().zip(gaps.chunks_exact_mut(Self::WIDTH)).for_each(|(gap, out)| gap.store_slice(out));
+            reduced
+                .iter()
+                .zip(gaps.chunks_exact_mut(Self::WIDTH))
+                .for_each(|(gap, out)| gap.store_slice(out));
             gaps
         })
     }

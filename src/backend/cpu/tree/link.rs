@@ -7,13 +7,13 @@
 use super::TreeSearch;
 use super::neighbor_leaves::AllNeighborLeaves;
 use super::walk::{Visitor, Walker};
+use crate::geometry::density::Density;
+use crate::index::{FAN, LEAF, Node};
+use crate::runtime::Phase;
 use crate::runtime::Result;
 use crate::runtime::bits::{self, ones};
-use crate::geometry::density::Density;
 use crate::runtime::forest::Forest;
-use crate::index::{FAN, LEAF, Node};
 use crate::runtime::memory::{collected, reserved, zeroed};
-use crate::runtime::Phase;
 use crate::runtime::simd::Scalar;
 
 /// A node's *mark* is a position in the one component of all its core points, or one of these.

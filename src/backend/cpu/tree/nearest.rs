@@ -24,7 +24,9 @@ impl<T: Scalar> TreeSearch<'_, T> {
             |walker, state, leaf, ()| {
                 let nearest = state.get_or_insert_with(|| Box::new(Nearest::new(self, found)));
                 // In a search of the indexed rows, the next few leaves also hold most of the neighbours.
-                if let Some(ahead) = self.query_order.chunks(LEAF).nth(leaf + if self.is_own() { 4 } else { 1 }) {
+                if let Some(ahead) =
+                    self.query_order.chunks(LEAF).nth(leaf + if self.is_own() { 4 } else { 1 })
+                {
                     found.prefetch(&self.fallback.search, ahead);
                 }
                 let mut waiting = shape.lanes(leaf);
@@ -112,15 +114,23 @@ impl<'a, T: Scalar> Nearest<'a, T> {
         for lane in ones(lanes) {
             let own = if search.is_own() { (walker.probe.leaf * LEAF + lane) as u32 } else { u32::MAX };
             let positions = ranks[..=self.kth].iter().map(|rank| rank.positions[lane].to_position());
-            self.rows.extend(positions.filter(|&position| position != own).map(|at| search.order[at as usize]));
+            self.rows
+                .extend(positions.filter(|&position| position != own).map(|at| search.order[at as usize]));
         }
         if !search.is_own() {
             ranker.search.indexed.space.prefetch(&self.rows);
         }
         for (lane, rows) in ones(lanes).zip(self.rows.chunks(ranker.found.k())) {
-            let [before, kth] = [self.kth.saturating_sub(1), self.kth].map(|at| ranks[at].reduced[lane].into());
+            let [before, kth] =
+                [self.kth.saturating_sub(1), self.kth].map(|at| ranks[at].reduced[lane].into());
             let is_last_furthest = ranker.frame.widen(before) < kth;
-            ranker.found.settle_known(ranker.search, walker.query(lane), rows, is_last_furthest, &mut ranker.exact)?;
+            ranker.found.settle_known(
+                ranker.search,
+                walker.query(lane),
+                rows,
+                is_last_furthest,
+                &mut ranker.exact,
+            )?;
         }
         Ok(())
     }

@@ -2,13 +2,13 @@
 
 use super::TreeSearch;
 use super::walk::{Visitor, Walker};
+use crate::backend::components::Components;
+use crate::index::{LEAF, Node};
 use crate::runtime::Result;
 use crate::runtime::bits::{self, ones};
-use crate::index::{LEAF, Node};
 use crate::runtime::memory::{reserved, zeroed};
 use crate::runtime::parallel::{self, TASK_SIZE};
 use crate::runtime::simd::Scalar;
-use crate::backend::components::Components;
 
 /// As a node's component: it has several, or no points.
 const MIXED: u32 = u32::MAX;
@@ -57,7 +57,11 @@ fn high_half(reduced: f64) -> u32 {
 
 impl<T: Scalar> TreeSearch<'_, T> {
     /// Each leaf's members in this round, from those of the round before if there was one.
-    pub(super) fn update_members(&self, mut leaves: Vec<LeafMembers>, components: &Components) -> Result<Vec<LeafMembers>> {
+    pub(super) fn update_members(
+        &self,
+        mut leaves: Vec<LeafMembers>,
+        components: &Components,
+    ) -> Result<Vec<LeafMembers>> {
         let is_first_round = leaves.is_empty();
         if is_first_round {
             leaves = zeroed(self.tree.shape.leaves())?;
@@ -66,7 +70,8 @@ impl<T: Scalar> TreeSearch<'_, T> {
         parallel::for_each(tasks, |(rows, leaves)| {
             for (rows, leaf) in rows.chunks(LEAF).zip(leaves) {
                 if is_first_round {
-                    (leaf.mark, leaf.components) = (Mark { component: MIXED, ..Mark::NOTHING }, [EMPTY; LEAF]);
+                    (leaf.mark, leaf.components) =
+                        (Mark { component: MIXED, ..Mark::NOTHING }, [EMPTY; LEAF]);
                     for (&row, core) in rows.iter().zip(&mut leaf.cores) {
                         *core = high_half(components.reduced_core(row));
                         leaf.mark.least_core = leaf.mark.least_core.min(components.reduced_core(row));
@@ -74,8 +79,12 @@ impl<T: Scalar> TreeSearch<'_, T> {
                 }
                 let first = components.component(rows[0]);
                 if leaf.mark.component == MIXED {
-                    leaf.components.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = components.component(row));
-                    let is_uniform = self.kernel.equal_to(&leaf.components, first) == bits::lowest(rows.len());
+                    leaf.components
+                        .iter_mut()
+                        .zip(rows)
+                        .for_each(|(slot, &row)| *slot = components.component(row));
+                    let is_uniform =
+                        self.kernel.equal_to(&leaf.components, first) == bits::lowest(rows.len());
                     leaf.mark.component = if is_uniform { first } else { MIXED };
                 } else if leaf.mark.component != first {
                     leaf.components[..rows.len()].fill(first);

@@ -3,9 +3,9 @@
 use super::TreeSearch;
 use super::kernel::{Found, Probe, Tile};
 use super::neighbor_leaves::Visit;
-use crate::runtime::bits::{self, ones};
 use crate::backend::cpu::fallback::PairCounts;
 use crate::index::{FAN, LEAF, Node};
+use crate::runtime::bits::{self, ones};
 use crate::runtime::simd::Scalar;
 use crate::runtime::{Error, Result};
 
@@ -125,7 +125,11 @@ impl<'s, T: Scalar> Walker<'s, T> {
     /// Gives the probe a node's box.
     #[inline]
     pub fn enclose_node(&mut self, node: Node) {
-        self.probe.bounds.iter_mut().zip(self.search.tree.box_of(node)).for_each(|(bounds, ends)| *bounds = ends);
+        self.probe
+            .bounds
+            .iter_mut()
+            .zip(self.search.tree.box_of(node))
+            .for_each(|(bounds, ends)| *bounds = ends);
     }
 
     /// Of the `chosen` siblings, those near the probe's box that the visitor may want.
@@ -168,8 +172,7 @@ impl<'s, T: Scalar> Walker<'s, T> {
     #[inline]
     pub fn compare(&mut self, lanes: u32, other: usize, among: u32) -> Found {
         let search = self.search;
-        let mut found =
-            search.kernel.compare(&self.probe, lanes, other, among, search.band, &mut self.tile);
+        let mut found = search.kernel.compare(&self.probe, lanes, other, among, search.band, &mut self.tile);
         self.pairs.tested += u64::from(lanes.count_ones()) * LEAF as u64;
         if found.any_unsure {
             self.settle(lanes, other, &mut found);
@@ -205,4 +208,3 @@ impl<T: Scalar> Walker<'_, T> {
         self.compare(lanes, other, self.search.tree.shape.lanes(other)).lanes
     }
 }
-

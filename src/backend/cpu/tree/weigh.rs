@@ -5,10 +5,10 @@ use super::list::Lists;
 use super::walk::{Visitor, Walker};
 use crate::geometry::density::{Density, Tally};
 use crate::index::{LEAF, Node};
+use crate::runtime::Result;
 use crate::runtime::bits::{self, ones};
 use crate::runtime::memory::{reserved, zeroed};
 use crate::runtime::parallel::{self, TASK_SIZE};
-use crate::runtime::Result;
 use crate::runtime::simd::Scalar;
 
 impl<T: Scalar> TreeSearch<'_, T> {
@@ -90,4 +90,3 @@ impl<T: Scalar> Visitor<T> for Weigh<'_> {
         walker.alive &= !self.add(near, |lane| tally(weights, walker.tile.inside[lane]));
     }
 }
-
