@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use corescan::{Backend, Engine, EpsFinder, EpsRule, Metric, Selection};
 
 use crate::format::Format;
+use crate::input::text::TextArgs;
 use crate::scale::Scale;
 use crate::values::{self, Eps, EpsList, Length, one_of};
 
@@ -72,8 +73,8 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct ClusterArgs {
-    /// The neighbourhood's radius: a number, a length such as 50m or 10km for latitude and longitude, or a
-    /// rule (auto, empirical, chebyshev)
+    /// The neighbourhood's radius: a number, a length such as 50m or 10km for latitude and longitude or a
+    /// file that states its unit, or a rule (auto, empirical, chebyshev)
     #[arg(long, default_value = "auto", allow_hyphen_values = true)]
     pub eps: Eps,
     #[command(flatten)]
@@ -204,7 +205,7 @@ impl DensityArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
-    /// CSV, TSV, Parquet, .npy, LAS, LAZ, PLY, PCD or KITTI .bin, gzipped or not; - is standard input
+    /// CSV, TSV, Parquet, .npy, LAS, LAZ, PLY, PCD or a .bin scan, gzipped or not; - is standard input
     #[arg(help_heading = None::<&str>)]
     pub input: PathBuf,
     /// The coordinates: names, numbers from 0, or ranges such as a:z [default: x,y,z for a point cloud, else
@@ -229,6 +230,12 @@ pub struct InputArgs {
     /// Leave rows with a missing or infinite value unclustered, rather than stop
     #[arg(long)]
     pub skip_invalid: bool,
+    /// Cluster the points that a LAS or LAZ file flags as withheld too
+    #[arg(long)]
+    pub include_withheld: bool,
+    /// The 32-bit floats in each row of a .bin scan [default: 4 as in KITTI, or 5 for nuScenes' .pcd.bin]
+    #[arg(long, value_name = "N", value_parser = values::width)]
+    pub width: Option<usize>,
     /// The input's format, if neither its contents nor its name show it
     #[arg(long, hide_possible_values = true)]
     pub format: Option<Format>,
@@ -242,7 +249,8 @@ impl InputArgs {
         if self.input.as_os_str() == "-" { "standard input".into() } else { self.input.display().to_string() }
     }
 
-    /// The metric that the options ask for, if they agree.
+    /// The metric that the options ask for, if they agree. Points that a file states to be in degrees
+    /// make the default haversine, so `Selection::metric` has the last word.
     pub fn metric(&self) -> Result<Metric> {
         let metric =
             self.metric.unwrap_or(if self.lat.is_some() { Metric::Haversine } else { Metric::Euclidean });
@@ -256,35 +264,6 @@ impl InputArgs {
             "--scale cannot be used with haversine, which needs true angles"
         );
         Ok(metric)
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Text tables (worked out from the file unless given)")]
-pub struct TextArgs {
-    /// One character, tab, or space for runs of spaces
-    #[arg(long, value_name = "MARK", value_parser = values::delimiter)]
-    pub delimiter: Option<u8>,
-    /// The decimal mark: . or ,
-    #[arg(long, value_name = "MARK", value_parser = values::decimal_mark)]
-    pub decimal: Option<u8>,
-    /// The table starts with a line of column names
-    #[arg(long, conflicts_with = "no_header")]
-    pub header: bool,
-    /// The table starts with a row
-    #[arg(long)]
-    pub no_header: bool,
-    /// Pass over this many lines first
-    #[arg(long, value_name = "N")]
-    pub skip_lines: Option<usize>,
-}
-
-impl TextArgs {
-    pub fn is_given(&self) -> bool {
-        self.delimiter.or(self.decimal).is_some()
-            || self.header
-            || self.no_header
-            || self.skip_lines.is_some()
     }
 }
 

@@ -10,29 +10,29 @@ use crate::args::ClusterArgs;
 use crate::job::Job;
 use crate::output::Outputs;
 use crate::report::Report;
-use crate::values::{Eps, unit};
+use crate::values::{Eps, Length, unit};
 use crate::verify;
 use crate::words::{counted, exact, rounded};
 
 enum Radius {
-    Given(f64),
+    Given(Length),
     Found(EpsFinder),
 }
 
 pub fn run(args: &ClusterArgs) -> Result<()> {
-    let metric = args.input.metric()?;
-    let radius = radius(args, metric)?;
-    let outputs = Outputs::create(&args.output, None, &args.input.input, metric)?;
+    let radius = radius(args, args.input.metric()?)?;
+    let outputs = Outputs::create(&args.output, None, &args.input.input)?;
     let job = Job::open(&args.input, &args.run)?;
     let length = if let Eps::Given(length) = args.eps { Some(length) } else { None };
     let selection = job.select(args.weights.as_deref(), length)?;
     outputs.check(&job.input, &selection)?;
     let (loaded, mut report) = job.load(selection)?;
 
-    let computing = Instant::now();
+    let (computing, metric) = (Instant::now(), loaded.metric());
     let dataset = loaded.dataset(&job.engine, &job.progress)?;
     let (eps, source) = match radius {
-        Radius::Given(eps) => {
+        Radius::Given(length) => {
+            let eps = loaded.selection.measure(length)?;
             report.add("eps", format!("{}{}", exact(eps), unit(metric)), json!({ "eps": eps }));
             (eps, None)
         }
@@ -77,6 +77,7 @@ pub fn run(args: &ClusterArgs) -> Result<()> {
     job.finish(report, &result.stats, computing, is_stdout_taken)
 }
 
+/// Checks the options that decide eps, before any input is read.
 fn radius(args: &ClusterArgs, metric: Metric) -> Result<Radius> {
     ensure!(args.weights.is_none() || !args.output.dbcv, "--dbcv is not defined for weighted points");
     match args.eps {
@@ -92,7 +93,7 @@ fn radius(args: &ClusterArgs, metric: Metric) -> Result<Radius> {
                 "--k and --coverage are for finding eps, but --eps gives it; for the core count use --min-samples"
             )
         }
-        Eps::Given(length) => length.under(metric).map(Radius::Given),
+        Eps::Given(length) => length.under(metric).and(Ok(Radius::Given(length))),
     }
 }
 

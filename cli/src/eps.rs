@@ -14,12 +14,12 @@ use crate::values::unit;
 use crate::words::{counted, exact};
 
 pub fn run(args: &EpsArgs) -> Result<()> {
-    let (finder, metric) = (args.density.finder(args.rule)?, args.input.metric()?);
+    let finder = args.density.finder(args.rule)?;
     let plot = args.plot.as_deref().map(|path| PlotFile::create(path, &args.input.input)).transpose()?;
     let job = Job::open(&args.input, &args.run)?;
     let (loaded, mut report) = job.load(job.select(None, None)?)?;
 
-    let computing = Instant::now();
+    let (computing, metric) = (Instant::now(), loaded.metric());
     let found = find(&loaded.dataset(&job.engine, &job.progress)?, &loaded, finder)?;
     let computing = computing.elapsed();
     report.add_found_eps(&found, metric);

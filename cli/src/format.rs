@@ -17,9 +17,9 @@ pub enum Format {
     Laz,
     Ply,
     Pcd,
-    /// Rows of x, y, z and intensity as 32-bit floats.
-    #[value(alias = "bin")]
-    Kitti,
+    /// Rows of 32-bit floats with no header.
+    #[value(alias = "kitti")]
+    Bin,
 }
 
 impl Format {
@@ -30,13 +30,18 @@ impl Format {
 
     /// The format that a file's first bytes prove.
     pub fn of_contents(bytes: &[u8]) -> Option<Self> {
-        let signatures: [(&[u8], Self); 7] = [
+        // A table's first column could be named "ply", so the next word must fit too.
+        if let Some(rest @ [b'\r' | b'\n', ..]) = bytes.strip_prefix(b"ply")
+            && ["format ", "comment", "obj_info"]
+                .iter()
+                .any(|word| rest.trim_ascii_start().starts_with(word.as_bytes()))
+        {
+            return Some(Self::Ply);
+        }
+        let signatures: [(&[u8], Self); 4] = [
             (b"PAR1\x15", Self::Parquet),
             (b"\x93NUMPY", Self::Npy),
             (b"LASF", Self::Las),
-            (b"ply\nformat", Self::Ply),
-            (b"ply\r\nformat", Self::Ply),
-            (b"ply\ncomment", Self::Ply),
             (b"# .PCD", Self::Pcd),
         ];
         signatures.iter().find(|(signature, _)| bytes.starts_with(signature)).map(|&(_, format)| format)

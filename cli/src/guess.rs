@@ -1,7 +1,7 @@
-//! Signs that a numeric column is not a plain coordinate.
+//! What a numeric column looks like, from its name or its values.
 
 use corescan::Points;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 /// The words of a name in lower case: "pickupLat", "pickup_lat" and "Pickup Lat." give the same.
 fn words(name: &str) -> Vec<String> {
@@ -30,6 +30,45 @@ pub fn is_longitude(name: &str) -> bool {
 
 pub fn is_axis(name: &str) -> bool {
     ["x", "y", "z"].iter().any(|axis| name.eq_ignore_ascii_case(axis))
+}
+
+/// The places of x, y and perhaps z among these names: "X", "x [m]", "pos_x" or "easting" and their like.
+///
+/// Several sets, such as "acc_x" and "gyro_x", are features and no position, unless one is plain x and y.
+pub fn position(names: &[&str]) -> Option<Vec<usize>> {
+    const AXES: [&[&str]; 3] = [&["x", "easting"], &["y", "northing"], &["z", "elevation"]];
+    // The axes of each set, under the other words of their names.
+    let mut sets: HashMap<Vec<String>, [Option<usize>; 3]> = HashMap::default();
+    // "x1" and "x2" are numbered features.
+    let unnumbered =
+        names.iter().enumerate().filter(|(_, name)| !name.contains(|letter: char| letter.is_ascii_digit()));
+    for (place, name) in unnumbered {
+        let mut words = words(name);
+        let axis_of = |word: &String| AXES.iter().position(|spellings| spellings.contains(&word.as_str()));
+        if let Some((at, axis)) = words.iter().enumerate().find_map(|(at, word)| Some((at, axis_of(word)?))) {
+            words.remove(at);
+            let slot = &mut sets.entry(words).or_default()[axis];
+            // A column named z is the third axis, even after one named elevation.
+            if slot.is_none() || is_axis(name) {
+                *slot = Some(place);
+            }
+        }
+    }
+    sets.retain(|_, axes| axes[0].is_some() && axes[1].is_some());
+    let axes = sets.get(&Vec::new()).or(sets.values().next().filter(|_| sets.len() == 1))?;
+    Some(axes.iter().flatten().copied().collect())
+}
+
+/// Whether the columns look like x, y and z, perhaps an intensity, and then red, green and blue as bytes.
+pub fn is_coloured_cloud(points: &Points) -> bool {
+    let values = |column| (0..points.rows()).map(move |row| points.get(row, column));
+    let is_colour = |column| {
+        values(column).all(|value| value.fract() == 0.0 && (0.0..=255.0).contains(&value))
+            && values(column).any(|value| value > 100.0)
+    };
+    (6..=7).contains(&points.columns())
+        && (points.columns() - 3..points.columns()).all(is_colour)
+        && (0..3).all(|column| values(column).any(|value| value.fract().abs() > 0.0))
 }
 
 /// What a column looks like from its name, if not a coordinate.

@@ -17,9 +17,11 @@ pub fn run(args: &HdbscanArgs) -> Result<()> {
     let metric = args.input.metric()?;
     let min_samples = args.min_samples.unwrap_or(args.min_cluster_size);
     let params = params(args, min_samples, metric)?;
-    let outputs = Outputs::create(&args.output, args.probabilities.as_deref(), &args.input.input, metric)?;
+    let outputs = Outputs::create(&args.output, args.probabilities.as_deref(), &args.input.input)?;
     let job = Job::open(&args.input, &args.run)?;
     let selection = job.select(None, args.selection_eps.filter(|length| length.is_metres))?;
+    let params =
+        params.with_selection_eps(args.selection_eps.map_or(Ok(0.0), |eps| selection.measure(eps))?)?;
     outputs.check(&job.input, &selection)?;
     let (loaded, mut report) = job.load(selection)?;
     if args.verify {

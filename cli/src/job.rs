@@ -7,7 +7,7 @@ use corescan::{Engine, Stats};
 
 use crate::args::{InputArgs, RunArgs};
 use crate::columns::Selection;
-use crate::input::Input;
+use crate::input::{self, Input};
 use crate::load::Loaded;
 use crate::plot::{Picture, PlotFile};
 use crate::progress::Progress;
@@ -27,6 +27,8 @@ impl<'a> Job<'a> {
     /// Starts the engine and opens the input.
     pub fn open(input_args: &'a InputArgs, run_args: &'a RunArgs) -> Result<Self> {
         let started = Instant::now();
+        // Options that contradict each other are refused before any work.
+        input_args.metric()?;
         let (engine, progress) = (run_args.start()?, Progress::new(run_args.quiet));
         progress.show("reading", 0.0);
         Ok(Self { engine, progress, input: Input::open(input_args)?, input_args, run_args, started })
@@ -39,12 +41,14 @@ impl<'a> Job<'a> {
     /// Reads the selected columns, and starts the report with them.
     pub fn load(&self, selection: Selection) -> Result<(Loaded<'_>, Report)> {
         let loaded = Loaded::new(self.input.table(), selection, self.input_args)?;
-        let report = Report::new(&loaded, self.input.notes());
+        let report = Report::new(&loaded);
         Ok((loaded, report))
     }
 
-    /// Writes a picture that is the run's only file, if one was asked for.
+    /// Writes a picture that is the run's only file, if one was asked for. The run's result is final
+    /// once this returns.
     pub fn draw<P: Picture>(&self, plot: Option<PlotFile>, picture: impl FnOnce() -> P) -> Result<()> {
+        input::check_unchanged()?;
         if let Some(mut plot) = plot {
             self.progress.show("drawing", 0.0);
             plot.draw(&picture())?;

@@ -10,41 +10,47 @@ use crate::input::Table;
 use crate::progress::Progress;
 use crate::words::counted;
 
-/// The rows that take part, which is all of them unless some were skipped as invalid.
+/// The rows that take part, which is all of them unless some are withheld or were skipped as invalid.
 pub struct Loaded<'t> {
     pub table: &'t dyn Table,
     pub selection: Selection,
     /// The coordinates as the input has them.
     pub stored: Points<'t>,
+    /// The coordinates after any change of unit and `--scale`.
     pub scaled: Option<Points<'static>>,
+    pub has_scale_option: bool,
     weights: Option<Vec<f64>>,
     pub groups: Option<Groups>,
     /// One for each of `selection.keys`.
     pub keys: Vec<Keys>,
     /// The input row of each point, if any row was skipped.
     pub kept: Option<Vec<usize>>,
+    /// How many of the skipped rows the file itself withholds.
+    pub withheld: usize,
 }
 
 /// A column of group keys.
 pub struct Keys {
-    texts: Vec<Vec<u8>>,
+    /// The first is `None`, for a missing value.
+    texts: Vec<Option<Vec<u8>>>,
     /// For each input row, its place in `texts`.
     numbers: Vec<u32>,
 }
 
-/// Numbers texts in the order in which they first appear.
+/// Numbers texts from 1, in the order in which they first appear. A missing value is 0.
 #[derive(Default)]
 struct Numbering(foldhash::HashMap<Vec<u8>, u32>);
 
 impl Numbering {
-    fn number(&mut self, text: &[u8]) -> u32 {
-        let next = self.0.len() as u32;
+    fn number(&mut self, text: Option<&[u8]>) -> u32 {
+        let Some(text) = text else { return 0 };
+        let next = 1 + self.0.len() as u32;
         self.0.get(text).copied().unwrap_or_else(|| *self.0.entry(text.to_vec()).or_insert(next))
     }
 
-    fn into_texts(self) -> Vec<Vec<u8>> {
-        let mut texts = vec![Vec::new(); self.0.len()];
-        self.0.into_iter().for_each(|(text, number)| texts[number as usize] = text);
+    fn into_texts(self) -> Vec<Option<Vec<u8>>> {
+        let mut texts = vec![None; 1 + self.0.len()];
+        self.0.into_iter().for_each(|(text, number)| texts[number as usize] = Some(text));
         texts
     }
 }
@@ -53,24 +59,25 @@ impl Keys {
     fn read(table: &dyn Table, column: usize) -> Result<Self> {
         let read = |part| {
             let (mut numbering, mut numbers) = (Numbering::default(), Vec::new());
-            table.texts(part, column, &mut |text| numbers.push(numbering.number(text)))?;
+            table.keys(part, column, &mut |text| numbers.push(numbering.number(text)))?;
+            numbers.shrink_to_fit();
             Ok(Self { texts: numbering.into_texts(), numbers })
         };
         let parts: Vec<Self> = (0..table.parts()).into_par_iter().map(read).collect::<Result<_>>()?;
         let (mut numbering, mut numbers) = (Numbering::default(), Vec::with_capacity(table.rows()));
         for part in parts {
-            let shared: Vec<u32> = part.texts.iter().map(|text| numbering.number(text)).collect();
+            let shared: Vec<u32> = part.texts.iter().map(|text| numbering.number(text.as_deref())).collect();
             numbers.extend(part.numbers.iter().map(|&number| shared[number as usize]));
         }
         Ok(Self { texts: numbering.into_texts(), numbers })
     }
 
-    pub fn text(&self, input_row: usize) -> &[u8] {
-        &self.texts[self.numbers[input_row] as usize]
+    pub fn text(&self, input_row: usize) -> Option<&[u8]> {
+        self.texts[self.numbers[input_row] as usize].as_deref()
     }
 
-    pub fn distinct(&self) -> &[Vec<u8>] {
-        &self.texts
+    pub fn distinct(&self) -> impl Iterator<Item = &[u8]> {
+        self.texts.iter().filter_map(Option::as_deref)
     }
 }
 
@@ -97,33 +104,50 @@ fn invalid_cells(points: &Points) -> Vec<(usize, usize)> {
     }
 }
 
+/// The rows below `count` that are not among the `skipped`, which are in order.
+fn rows_except(count: usize, skipped: &[usize]) -> Vec<usize> {
+    let (mut kept, mut skipped) = (Vec::with_capacity(count - skipped.len()), skipped.iter().peekable());
+    kept.extend((0..count).filter(|row| skipped.next_if_eq(&row).is_none()));
+    kept
+}
+
 impl<'t> Loaded<'t> {
     pub fn new(table: &'t dyn Table, mut selection: Selection, args: &InputArgs) -> Result<Self> {
         let mut stored = table.numbers(&selection.coordinates)?;
         selection.check_values(table, &stored)?;
         let weights = selection.weights.map(|column| table.numbers(&[column])).transpose()?;
 
-        let mut is_invalid = Vec::new();
+        let withheld = if args.include_withheld { Vec::new() } else { table.withheld() };
+        let mut skipped = withheld.clone();
         let sources =
             [(Some(&stored), &selection.coordinates[..]), (weights.as_ref(), selection.weights.as_slice())];
         for (values, columns) in sources.into_iter().filter_map(|(values, columns)| Some((values?, columns)))
         {
             for (row, at) in invalid_cells(values) {
+                if withheld.binary_search(&row).is_ok() {
+                    continue;
+                }
                 if !args.skip_invalid {
                     let what = if values.get(row, at).is_nan() { "missing or NaN" } else { "infinite" };
                     let place = table.locate_cell(row, columns[at]);
                     bail!("{place} is {what}; add --skip-invalid to leave such rows unclustered");
                 }
-                is_invalid.resize(table.rows(), false);
-                is_invalid[row] = true;
+                skipped.push(row);
             }
         }
-        let kept: Option<Vec<usize>> =
-            (!is_invalid.is_empty()).then(|| (0..table.rows()).filter(|&row| !is_invalid[row]).collect());
+        skipped.sort_unstable();
+        skipped.dedup();
+        let kept = (!skipped.is_empty()).then(|| rows_except(table.rows(), &skipped));
         if let Some(kept) = &kept {
             stored = stored.select(kept);
-            let skipped = counted(table.rows() - kept.len(), "row");
-            selection.notes.push(format!("left {skipped} with a missing or infinite value unclustered"));
+        }
+        if !withheld.is_empty() {
+            let count = counted(withheld.len(), "withheld point");
+            selection.notes.push(format!("left {count} unclustered; --include-withheld clusters them too"));
+        }
+        if skipped.len() > withheld.len() {
+            let count = counted(skipped.len() - withheld.len(), "row");
+            selection.notes.push(format!("left {count} with a missing or infinite value unclustered"));
         }
 
         let rows = || (0..stored.rows()).map(|point| kept.as_ref().map_or(point, |kept| kept[point]));
@@ -134,8 +158,12 @@ impl<'t> Loaded<'t> {
             let outer = |point| outer.as_ref().map_or(0, |outer| outer.group_of(point) as u32);
             Some(Groups::new(rows().enumerate().map(|(point, row)| (outer(point), keys.numbers[row]))))
         });
-        let scaled = args.scale.as_ref().map(|scale| scale.apply(&stored)).transpose()?;
-        Ok(Self { table, selection, stored, scaled, weights, groups, keys, kept })
+        let mut scaled: Option<Points> = None;
+        for scale in selection.conversion.iter().chain(&args.scale) {
+            scaled = Some(scale.apply(&scaled.as_ref().map_or(stored.view(), Points::view))?);
+        }
+        let (has_scale_option, withheld) = (args.scale.is_some(), withheld.len());
+        Ok(Self { table, selection, stored, scaled, has_scale_option, weights, groups, keys, kept, withheld })
     }
 
     pub fn metric(&self) -> Metric {

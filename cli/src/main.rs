@@ -54,7 +54,8 @@ fn main() -> ExitCode {
     };
     memory::keep_to_available();
     panics::keep_quiet();
-    match panics::reporting(|| run(command)) {
+    // An input that changed under the run can cause any error, so the change is the one to report.
+    match panics::reporting(|| run(command)).or_else(|error| input::check_unchanged().and(Err(error))) {
         Err(error) if !output::is_closed_pipe(&error) => {
             words::tell(&format!("error: {}", words::describe(&error)));
             ExitCode::FAILURE

@@ -3,7 +3,6 @@
 //! The file formats' libraries allocate without asking, so the allocator itself keeps the account.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::io::{IsTerminal, Write};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -67,15 +66,10 @@ fn release(size: usize) {
 /// Allocates nothing.
 #[cold]
 fn refuse() -> ! {
-    // The lock is never given up, so only one thread speaks.
-    let mut stderr = std::io::stderr().lock();
-    let clear_progress = if stderr.is_terminal() { "\r\x1b[K" } else { "" };
     let needed = HumanBytes(HELD.load(Relaxed) as u64);
-    let _ = writeln!(
-        stderr,
-        "{clear_progress}error: not enough memory: this run needs at least {needed}; use fewer rows or columns"
-    );
-    crate::output::abandon(1)
+    crate::output::abandon(format_args!(
+        "not enough memory: this run needs at least {needed}; use fewer rows or columns"
+    ))
 }
 
 pub fn keep_to_available() {

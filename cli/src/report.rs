@@ -8,6 +8,7 @@ use corescan::{Clustering, EpsSource, FoundEps, Kind, Metric, Stats};
 use serde_json::{Map, Value, json};
 
 use crate::args::RunArgs;
+use crate::input::LengthUnit;
 use crate::load::Loaded;
 use crate::values::unit;
 use crate::words::{counted, duration, exact, listed, tell};
@@ -21,26 +22,34 @@ pub struct Report {
 
 impl Report {
     /// Starts with what was read.
-    pub fn new(loaded: &Loaded, reader_notes: Vec<String>) -> Self {
-        let mut report =
-            Self { notes: [reader_notes, loaded.selection.notes.clone()].concat(), ..Self::default() };
+    pub fn new(loaded: &Loaded) -> Self {
+        let mut report = Self {
+            notes: [loaded.table.notes(), loaded.selection.notes.clone()].concat(),
+            ..Self::default()
+        };
         let (rows, names, metric) = (loaded.table.rows(), loaded.names(), loaded.metric());
         let groups = loaded.groups.as_ref().map(|groups| groups.count());
         let within = groups.map(|count| format!(" in {}", counted(count, "group"))).unwrap_or_default();
-        let scaled = if loaded.scaled.is_some() { ", scaled" } else { "" };
+        let scaled = if loaded.has_scale_option { ", scaled" } else { "" };
         let columns =
             if names.is_empty() { String::new() } else { format!("; columns {}{scaled}", listed(&names)) };
+        let unit_name = loaded.selection.unit.map(LengthUnit::name);
         report.add(
             "input",
             format!("{}{within}{columns}; {metric}", counted(rows, "row")),
             json!({
                 "rows": rows,
                 "skipped": rows - loaded.stored.rows(),
+                "withheld": loaded.withheld,
                 "groups": groups,
                 "columns": names,
                 "metric": metric.name(),
+                "unit": unit_name,
             }),
         );
+        if let Some(name) = unit_name {
+            report.add("unit", name, Value::Null);
+        }
         report
     }
 

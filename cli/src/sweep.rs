@@ -11,20 +11,20 @@ use crate::args::SweepArgs;
 use crate::job::Job;
 use crate::load::Loaded;
 use crate::plot::{self, PlotFile};
-use crate::values::{EpsList, unit};
+use crate::values::{EpsList, Length, unit};
 use crate::words::{counted, exact, to_digits};
 
 pub fn run(args: &SweepArgs) -> Result<()> {
     let metric = args.input.metric()?;
     let lengths = args.eps.as_ref().map(|list| &list.0[..]);
-    let given =
-        lengths.map(|lengths| lengths.iter().map(|length| length.under(metric)).collect()).transpose()?;
+    lengths.unwrap_or_default().iter().try_for_each(|length| length.under(metric).map(drop))?;
     let plot = args.plot.as_deref().map(|path| PlotFile::create(path, &args.input.input)).transpose()?;
     let job = Job::open(&args.input, &args.run)?;
     let in_metres = lengths.and_then(|lengths| lengths.iter().copied().find(|length| length.is_metres));
     let (loaded, mut report) = job.load(job.select(None, in_metres)?)?;
+    let given = lengths.map(|lengths| measure_all(&loaded, lengths)).transpose()?;
 
-    let computing = Instant::now();
+    let (computing, metric) = (Instant::now(), loaded.metric());
     let (sweep, stats) = sweep(&job, &loaded, given, args.min_samples)?;
     let computing = computing.elapsed();
     let record = |point: &SweepPoint| {
@@ -44,6 +44,15 @@ pub fn run(args: &SweepArgs) -> Result<()> {
         print(&sweep)?;
     }
     job.finish(report, &stats, computing, false)
+}
+
+/// The lengths as the library takes them, in rising order and each once.
+fn measure_all(loaded: &Loaded, lengths: &[Length]) -> Result<Vec<f64>> {
+    let mut values: Vec<f64> =
+        lengths.iter().map(|&length| loaded.selection.measure(length)).collect::<Result<_>>()?;
+    values.sort_by(f64::total_cmp);
+    values.dedup();
+    Ok(values)
 }
 
 /// Sums up the clustering at each eps, of which there is at least one.

@@ -6,20 +6,19 @@ use anyhow::bail;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use corescan::{EpsRule, Metric};
 
-use crate::input::text::SPACES;
 use crate::words::{exact, to_digits};
 
 /// A finite, positive distance.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Length {
     pub value: f64,
-    /// Whether it was typed with a unit, and so is a length on the Earth.
+    /// Whether it was typed with a unit, so that `value` is in metres.
     pub is_metres: bool,
 }
 
 impl Length {
-    /// The value, if the metric can take it. A unit under a flat metric is left to the choice of columns,
-    /// which can give better advice.
+    /// The value, if the metric can take it. Under a flat metric, only the input can say whether a unit
+    /// is allowed: `Selection::measure` does that.
     pub fn under(self, metric: Metric) -> anyhow::Result<f64> {
         match (metric, self.is_metres) {
             (Metric::Haversine, false) => {
@@ -71,7 +70,7 @@ impl FromStr for Eps {
     }
 }
 
-/// What `sweep --eps` was given, in rising order.
+/// What `sweep --eps` was given.
 #[derive(Debug, Clone)]
 pub struct EpsList(pub Vec<Length>);
 
@@ -100,13 +99,11 @@ impl FromStr for EpsList {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let length = |text| Length::parse(text, "; a sweep takes FROM:TO:COUNT, or a list with commas");
-        let mut lengths = match text.splitn(3, ':').collect::<Vec<_>>()[..] {
+        let lengths = match text.splitn(3, ':').collect::<Vec<_>>()[..] {
             [from, to] => Self::steps(length(from)?, length(to)?, Self::DEFAULT_COUNT)?,
             [from, to, count] => Self::steps(length(from)?, length(to)?, count.parse().unwrap_or(0))?,
             _ => text.split(',').map(length).collect::<Result<_, _>>()?,
         };
-        lengths.sort_by(|a, b| a.value.total_cmp(&b.value));
-        lengths.dedup();
         Ok(Self(lengths))
     }
 }
@@ -128,23 +125,10 @@ where
     PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|text| text.parse::<T>())
 }
 
+pub fn width(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&width| width >= 3).ok_or("it must be a whole number, at least 3")
+}
+
 pub fn count(text: &str) -> Result<usize, &'static str> {
     text.parse().ok().filter(|&count| count > 0).ok_or("it must be a whole number, at least 1")
-}
-
-pub fn delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        b"space" => Ok(SPACES),
-        &[byte] if !b"\"\r\n.-".contains(&byte) && !byte.is_ascii_alphanumeric() => Ok(byte),
-        _ => Err("it must be tab, space or one punctuation mark"),
-    }
-}
-
-pub fn decimal_mark(text: &str) -> Result<u8, &'static str> {
-    match text {
-        "." | "point" => Ok(b'.'),
-        "," | "comma" => Ok(b','),
-        _ => Err("it must be . or ,"),
-    }
 }

@@ -1,9 +1,11 @@
 """Runs the binary that `cargo test` or `cargo build` made, or the one that CORESCAN names."""
 
+import json
 import os
 import shlex
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +33,13 @@ def labels(arguments: str) -> list[int]:
     found = np.load("labels.npy")
     assert found.dtype == np.int64
     return found.tolist()
+
+
+def report(arguments: str) -> dict[str, Any]:
+    """The JSON summary of a whole command line."""
+    done = run(f"{arguments} --json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
 
 
 def refusal(arguments: str, megabytes: int | None = None) -> str:

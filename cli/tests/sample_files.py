@@ -9,6 +9,7 @@ import laspy
 import numpy as np
 import plyfile
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 XYZ = np.array([[0, 1, 2], [1, 1, 2], [2, 1, 2], [20, 1, 2], [20, 1, 3], [20, 1, 4], [20, 9, 4]])
 LABELS = [0, 0, 0, 1, 1, 1, -1]
@@ -32,6 +33,14 @@ def rich_table() -> pa.Table:
     )
 
 
+def write_places(name: str) -> None:
+    """GeoParquet with points in well-known binary, and a time as INT96."""
+    geo = '{"primary_column": "at", "columns": {"at": {"encoding": "WKB", "crs": "EPSG:2992"}}}'
+    points = [struct.pack("<BI3d", 1, 1001, *point) for point in XYZ]
+    table = pa.table({"at": points, "when": [datetime.datetime(2024, 1, 1)] * 7}, metadata={"geo": geo})
+    pq.write_table(table, name, compression="none", use_deprecated_int96_timestamps=True)
+
+
 def scan(point_format: int, version: str) -> laspy.LasData:
     """A scan with random bytes in every attribute."""
     header = laspy.LasHeader(point_format=point_format, version=version)
@@ -43,7 +52,8 @@ def scan(point_format: int, version: str) -> laspy.LasData:
     noise = bytearray(np.random.default_rng(1).integers(0, 120, 7 * header.point_format.size, "u1").tobytes())
     las = laspy.LasData(header, laspy.PackedPointRecord.from_buffer(noise, header.point_format))
     las.xyz = XYZ + header.offsets
-    if version == "1.4":
+    las.withheld = np.zeros(7, "u1")
+    if version >= "1.4":
         las.evlrs = laspy.vlrs.vlrlist.VLRList([laspy.VLR("test", 1, "extended", b"payload")])
     return las
 

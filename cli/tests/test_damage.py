@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from command_line import SETTINGS, labels, refusal, run
-from sample_files import LABELS, XYZ, rich_table, scan, write_pcd, write_ply
+from sample_files import LABELS, XYZ, rich_table, scan, write_pcd, write_places, write_ply
 
 CAP = 200
 BILLIONS = 2_000_000_000
@@ -30,6 +30,7 @@ WRITERS: dict[str, Callable[[str], object]] = {
     "fields.npy": lambda name: np.save(name, np.array([(point,) for point in XYZ], [("p", "f4", (3,))])),
     "plain.parquet": lambda name: pq.write_table(pa.table({"v": XYZ.tolist()}), name, compression="none"),
     "rich.parquet": lambda name: pq.write_table(rich_table(), name, store_schema=False),
+    "places.parquet": write_places,
     "plain.las": lambda name: scan(6, "1.4").write(name),
     "chunks.laz": lambda name: scan(3, "1.2").write(name),
     "layers.laz": lambda name: scan(8, "1.4").write(name),
@@ -127,6 +128,11 @@ def test_rows_beyond_the_headers_count_are_not_dropped_in_silence() -> None:
     scan(3, "1.2").write("in.las")
     Path("in.las").write_bytes(put(Path("in.las").read_bytes(), 107, "<I", 5))
     assert "left out 72 bytes after the 5 rows" in run(f"cluster in.las {SETTINGS}").stderr
+    Path("in.las").write_bytes(put(Path("in.las").read_bytes(), 107, "<I", 0))
+    assert "declares no points" in refusal("in.las")
+    path = sample("chunks.laz")
+    path.write_bytes(put(path.read_bytes(), 107, "<I", 0))
+    assert "more than 0 points" in refusal(path.name)
     path = sample("text.ply")
     path.write_bytes(path.read_bytes().replace(b"vertex 7", b"vertex 5"))
     assert "declares 5 points, but it has 7" in refusal(path.name)
@@ -151,6 +157,14 @@ def test_too_little_memory_is_an_error() -> None:
         message = refusal(f"{name} -o out.npy", megabytes=50)
         assert re.fullmatch(r"error: not enough memory: this run needs at least .*\n", message)
         assert sorted(os.listdir()) == ["in.csv.gz", "in.npy"]
+
+
+def test_gzip_takes_little_more_memory_than_its_text() -> None:
+    # The text is just over 128 MiB, so a buffer that doubled would take 256.
+    Path("in.csv.gz").write_bytes(gzip.compress(b"1.5," + b"a" * (1 << 16) + b"\n") * 2100)
+    done = run(f"cluster in.csv.gz {SETTINGS} --backend cpu -o out.npy", megabytes=165)
+    assert done.returncode == 0, done.stderr
+    assert np.load("out.npy").tolist() == [0] * 2100
 
 
 def mutated(contents: bytes, rng: random.Random) -> bytes:

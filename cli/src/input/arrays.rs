@@ -3,11 +3,15 @@
 use anyhow::Result;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, Float32Array, Float64Array, Int64Array, LargeStringArray, StringArray};
+use arrow_buffer::NullBuffer;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 
-/// Gives the text of an array's values. A null is empty.
+use super::table::KeyVisitor;
+
+/// Gives the text of an array's values.
 pub struct Cells<'a> {
     values: Values<'a>,
+    nulls: Option<NullBuffer>,
     text: String,
     integer: itoa::Buffer,
     float: zmij::Buffer,
@@ -34,29 +38,38 @@ impl<'a> Cells<'a> {
             Some(values) => values,
             None => Values::Other(ArrayFormatter::try_new(array, &FormatOptions::new())?),
         };
-        Ok(Self { values, text: String::new(), integer: itoa::Buffer::new(), float: zmij::Buffer::new() })
+        Ok(Self {
+            values,
+            nulls: array.logical_nulls(),
+            text: String::new(),
+            integer: itoa::Buffer::new(),
+            float: zmij::Buffer::new(),
+        })
     }
 
+    /// A row's text, or `None` for a null.
     #[inline]
-    pub fn get(&mut self, row: usize) -> Result<&[u8]> {
+    pub fn get(&mut self, row: usize) -> Result<Option<&[u8]>> {
+        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            return Ok(None);
+        }
         let text = match &self.values {
-            Values::Strings(values) if values.is_valid(row) => values.value(row),
-            Values::LargeStrings(values) if values.is_valid(row) => values.value(row),
-            Values::Integers(values) if values.is_valid(row) => self.integer.format(values.value(row)),
-            Values::Singles(values) if values.is_valid(row) => self.float.format(values.value(row)),
-            Values::Doubles(values) if values.is_valid(row) => self.float.format(values.value(row)),
+            Values::Strings(values) => values.value(row),
+            Values::LargeStrings(values) => values.value(row),
+            Values::Integers(values) => self.integer.format(values.value(row)),
+            Values::Singles(values) => self.float.format(values.value(row)),
+            Values::Doubles(values) => self.float.format(values.value(row)),
             Values::Other(formatter) => {
                 self.text.clear();
                 formatter.value(row).write(&mut self.text)?;
                 &self.text
             }
-            _ => "",
         };
-        Ok(text.as_bytes())
+        Ok(Some(text.as_bytes()))
     }
 
     /// Visits every value in order.
-    pub fn visit(array: &dyn Array, visit: &mut dyn FnMut(&[u8])) -> Result<()> {
+    pub fn visit(array: &dyn Array, visit: &mut KeyVisitor) -> Result<()> {
         let mut cells = Cells::new(array)?;
         (0..array.len()).try_for_each(|row| cells.get(row).map(&mut *visit))
     }

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 
-use super::records::{Field, Records, Scalar};
-use super::{Shape, element_name, numbered_name};
+use super::records::{Content, Field, Records, Scalar};
+use super::table::{Shape, TIMES_HAVE_NO_UNIT, element_name, numbered_name};
 use crate::panics::decoding;
 
 pub fn read(bytes: Bytes) -> Result<Records> {
@@ -18,21 +18,23 @@ pub fn read(bytes: Bytes) -> Result<Records> {
     let data = bytes.slice_ref(rest);
     let shape: Vec<usize> = header.shape().iter().map(|&length| length as usize).collect();
     let dtype = header.dtype();
-    let (rows, columns) = match (&dtype, &shape[..]) {
+    let (plain, rows, columns) = match (&dtype, &shape[..]) {
         (DType::Record(members), &[rows]) => {
-            return Records::new(
-                data,
-                rows,
-                structured(members, dtype.num_bytes().unwrap_or(0))?,
-                Shape::Table,
-            );
+            let mut fields = Vec::new();
+            add_members(members, "", 0, &mut fields)?;
+            let stride = dtype.num_bytes().context("its rows are too long")?;
+            ensure!(stride > 0 || rows == 0, "its rows are empty");
+            fields.iter_mut().for_each(|field| field.stride = stride);
+            return Records::new(data, rows, fields, Shape::Table);
         }
-        (_, &[rows]) => (rows, 1),
-        (DType::Plain(_), &[rows, columns]) => (rows, columns),
+        (DType::Plain(plain), &[rows]) => (plain, rows, 1),
+        (DType::Plain(plain), &[rows, columns]) => (plain, rows, columns),
         _ => bail!("the array has shape {shape:?}; it must have one row a point, in 1 or 2 dimensions"),
     };
     ensure!(columns <= corescan::MAX_COLUMNS, corescan::Error::ColumnCount(columns));
-    let first = field(&dtype)?;
+    let first = field(plain)?;
+    ensure!(!first.content.is_temporal(), TIMES_HAVE_NO_UNIT);
+    ensure!(first.content == Content::Number, "the type '{plain}' is not a real number of at most 64 bits");
     let size = first.scalar.size();
     let (step, stride) = match header.order() {
         Order::C => (size, size * columns),
@@ -47,38 +49,58 @@ pub fn read(bytes: Bytes) -> Result<Records> {
     Records::new(data, rows, (0..columns).map(column).collect(), Shape::Matrix)
 }
 
-fn structured(members: &[npyz::Field], stride: usize) -> Result<Vec<Field>> {
-    let (mut fields, mut start) = (Vec::new(), 0usize);
+/// Adds the fields of a record that starts at byte `start` of a row. Their names start with `prefix`.
+fn add_members(
+    members: &[npyz::Field],
+    prefix: &str,
+    mut start: usize,
+    fields: &mut Vec<Field>,
+) -> Result<()> {
     for member in members {
-        let (count, dtype) = match &member.dtype {
-            DType::Array(count, dtype) => (*count as usize, &**dtype),
-            dtype => (1, dtype),
-        };
+        let (mut count, mut element) = (1usize, &member.dtype);
+        while let DType::Array(length, inner) = element {
+            (count, element) = (count.saturating_mul(*length as usize), inner);
+        }
+        let size = element.num_bytes().unwrap_or(0);
+        // A member with no name is padding, and one of no size holds nothing.
+        let is_kept = !member.name.is_empty() && element.num_bytes() != Some(0);
         let columns = count.saturating_add(fields.len());
         ensure!(columns <= corescan::MAX_COLUMNS, corescan::Error::ColumnCount(columns));
-        // A member with no name is padding.
-        if !member.name.is_empty() {
-            let first = field(dtype).with_context(|| format!("field '{}'", member.name))?;
-            fields.extend((0..count).map(|at| Field {
-                name: element_name(&member.name, at, count),
-                start: start.saturating_add(at * first.scalar.size()),
-                stride,
-                ..first.clone()
-            }));
+        for at in 0..if is_kept { count } else { 0 } {
+            let name = format!("{prefix}{}", element_name(&member.name, at, count));
+            let start = start.saturating_add(at.saturating_mul(size));
+            if let DType::Record(members) = element {
+                add_members(members, &format!("{name}."), start, fields)?;
+            } else if let DType::Plain(plain) = element {
+                let field = field(plain).with_context(|| format!("field '{name}'"))?;
+                fields.push(Field { name, start, ..field });
+            }
         }
-        start = start.saturating_add(member.dtype.num_bytes().unwrap_or(0));
+        start = start.saturating_add(count.saturating_mul(size));
     }
-    Ok(fields)
+    Ok(())
 }
 
-fn field(dtype: &DType) -> Result<Field> {
-    let refusal = || format!("the type {} is not a real number of at most 64 bits", dtype.descr());
-    let DType::Plain(plain) = dtype else { bail!(refusal()) };
-    let scalar = match (plain.type_char(), plain.size_field() as usize) {
-        (TypeChar::Bool | TypeChar::Uint, size @ ..=8) => Scalar::Unsigned(size),
-        (TypeChar::Int, size @ ..=8) => Scalar::Signed(size),
-        (TypeChar::Float, size @ ..=8) => Scalar::Float(size),
-        _ => bail!(refusal()),
+/// A field of this type, with no name or place yet.
+fn field(plain: &TypeStr) -> Result<Field> {
+    ensure!(
+        !plain.uses_pickled_array(),
+        "it holds Python objects, which only Python can read; save text with a type such as 'U20'"
+    );
+    let size = plain.num_bytes().context("its values are too long")?;
+    let (scalar, content) = match (plain.type_char(), plain.time_units()) {
+        (TypeChar::Bool | TypeChar::Uint, _) if size <= 8 => (Scalar::Unsigned(size), Content::Number),
+        (TypeChar::Int, _) if size <= 8 => (Scalar::Signed(size), Content::Number),
+        (TypeChar::Float, _) if size <= 8 => (Scalar::Float(size), Content::Number),
+        (TypeChar::ByteStr, _) => (Scalar::Unsigned(size), Content::Text),
+        (TypeChar::UnicodeStr, _) => (Scalar::Unsigned(size), Content::WideText),
+        (TypeChar::DateTime, Some(unit)) => (Scalar::Signed(size), Content::Time(unit)),
+        (TypeChar::TimeDelta, Some(unit)) => (Scalar::Signed(size), Content::Duration(unit)),
+        _ => (Scalar::Unsigned(size), Content::Opaque),
     };
-    Ok(Field { is_big_endian: plain.endianness() == Endianness::Big, ..Field::new("", scalar, 0, 0) })
+    Ok(Field {
+        content,
+        is_big_endian: plain.endianness() == Endianness::Big,
+        ..Field::new("", scalar, 0, 0)
+    })
 }

@@ -5,7 +5,8 @@ use bytes::Bytes;
 use pcd_rs::{DataKind, PcdMeta, ValueKind};
 
 use super::records::{Field, Records, Scalar};
-use super::{Shape, element_name, text};
+use super::table::{Shape, element_name};
+use super::text;
 use crate::panics::decoding;
 
 /// The name of a field that only pads a row.
@@ -15,7 +16,9 @@ const MOST_EXPANSION: usize = 88;
 
 pub fn read(bytes: Bytes) -> Result<Records> {
     let mut body = bytes.strip_prefix(text::BOM).unwrap_or(&bytes);
-    let meta = decoding(|| PcdMeta::from_reader(&mut body)).context("it is not a valid PCD file")?;
+    let header = take_header(&mut body);
+    let meta =
+        decoding(|| PcdMeta::from_reader(&mut header.as_bytes())).context("it is not a valid PCD file")?;
     let (rows, counts) =
         (meta.num_points as usize, || meta.field_defs.iter().map(|field| field.count as usize));
     let columns = counts().fold(0, usize::saturating_add);
@@ -32,7 +35,9 @@ pub fn read(bytes: Bytes) -> Result<Records> {
     }));
     let data = match meta.data {
         DataKind::Binary => bytes.slice_ref(body),
-        DataKind::Ascii => text::packed::read(&bytes, bytes.len() - body.len(), rows, &fields, true)?.into(),
+        DataKind::Ascii => {
+            text::packed::read(&bytes, bytes.len() - body.len(), rows, &fields, &[], true)?.into()
+        }
         DataKind::BinaryCompressed => {
             let data = decompress(body, rows.saturating_mul(fields[0].stride))?;
             // It holds all the rows of one field, then all those of the next.
@@ -48,7 +53,27 @@ pub fn read(bytes: Bytes) -> Result<Records> {
         }
     };
     fields.retain(|field| field.name != PADDING);
+    // The Point Cloud Library packs a colour's bytes into a float, which is often NaN as a number.
+    for field in fields.iter_mut().filter(|field| ["rgb", "rgba"].contains(&field.name.as_str())) {
+        if field.scalar == Scalar::Float(4) {
+            field.scalar = Scalar::Unsigned(4);
+        }
+    }
     Records::new(data, rows, fields, Shape::Cloud)
+}
+
+/// Takes the lines up to and including DATA. The parser needs UTF-8, which a comment need not be.
+fn take_header(file: &mut &[u8]) -> String {
+    let mut length = 0;
+    for line in file.split_inclusive(|&byte| byte == b'\n') {
+        length += line.len();
+        if line.trim_ascii_start().get(..4).is_some_and(|word| word.eq_ignore_ascii_case(b"DATA")) {
+            break;
+        }
+    }
+    let header;
+    (header, *file) = file.split_at(length);
+    String::from_utf8_lossy(header).into_owned()
 }
 
 /// The body is its compressed size, its full size, and the LZF data.

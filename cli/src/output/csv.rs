@@ -55,14 +55,26 @@ impl Style {
     #[inline]
     pub fn push(self, cell: &[u8], out: &mut Vec<u8>) {
         if cell.iter().any(|&byte| byte == self.delimiter || matches!(byte, b'"' | b'\r' | b'\n')) {
-            out.push(b'"');
-            cell.iter()
-                .for_each(|&byte| out.extend(std::iter::repeat_n(byte, 1 + usize::from(byte == b'"'))));
-            out.push(b'"');
-        } else {
-            out.extend(cell);
+            return self.push_quoted(cell, out);
         }
+        out.extend(cell);
         out.push(self.delimiter);
+    }
+
+    /// As `push`, but also quotes text that readers would trim or take for a missing value.
+    #[inline]
+    pub fn push_exact(self, text: &[u8], out: &mut Vec<u8>) {
+        if text.is_empty() || text.trim_ascii().len() < text.len() {
+            self.push_quoted(text, out);
+        } else {
+            self.push(text, out);
+        }
+    }
+
+    fn push_quoted(self, cell: &[u8], out: &mut Vec<u8>) {
+        out.push(b'"');
+        cell.iter().for_each(|&byte| out.extend(std::iter::repeat_n(byte, 1 + usize::from(byte == b'"'))));
+        out.extend([b'"', self.delimiter]);
     }
 
     /// Appends a number, or nothing for NaN, and the delimiter after it.
@@ -118,7 +130,10 @@ pub(super) fn write(rows: &Labelled, style: Style, out: &mut (dyn Write + Send))
                     text.extend(line);
                     text.push(style.delimiter);
                 } else {
-                    splitter.cells(line, true, |_, cell| style.push(cell, &mut text));
+                    splitter.cells(line, true, |_, cell| match cell.is_quoted() {
+                        true => style.push_exact(cell.text, &mut text),
+                        false => style.push(cell.text, &mut text),
+                    });
                 }
                 finish_row(row, &mut text);
             }
@@ -131,21 +146,34 @@ pub(super) fn write(rows: &Labelled, style: Style, out: &mut (dyn Write + Send))
         Vec::from_iter(typed.schema.fields().iter().map(|field| field.data_type().is_numeric()));
     write_parts(rows, style, header, out, &|part| {
         let arrays = (typed.read)(part)?;
-        let mut text = Vec::with_capacity(rows.rows_of(part).len() * (arrays.len() + 2) * 10);
+        let mut text = Vec::with_capacity(1 << 16);
         let mut columns: Vec<Cells> = arrays.iter().map(|array| Cells::new(array)).collect::<Result<_>>()?;
         for (at, row) in rows.rows_of(part).enumerate() {
+            make_room(&mut text, at, rows.rows_of(part).len());
             for (cells, &is_number) in columns.iter_mut().zip(&are_numbers) {
-                if is_number {
-                    text.extend_from_slice(cells.get(at)?);
-                    text.push(style.delimiter);
-                } else {
-                    style.push(cells.get(at)?, &mut text);
+                match cells.get(at)? {
+                    Some(cell) if !is_number => style.push_exact(cell, &mut text),
+                    cell => {
+                        text.extend_from_slice(cell.unwrap_or_default());
+                        text.push(style.delimiter);
+                    }
                 }
             }
             finish_row(row, &mut text);
         }
         Ok(text)
     })
+}
+
+/// Once the text of `done` rows nearly fills its buffer, makes room for all `rows` at the same rate. A row
+/// group's text can be large, and a buffer that doubled would ask for up to twice the memory it needs.
+#[inline]
+fn make_room(text: &mut Vec<u8>, done: usize, rows: usize) {
+    if (text.capacity() - text.len()) * done < 2 * text.len() {
+        let rest = text.len().div_ceil(done) * (rows - done + 2);
+        // The first rows may be much longer than the rest, so no step goes far past what has been seen.
+        text.reserve_exact((rest + rest / 16).min(16 * text.len()));
+    }
 }
 
 fn write_parts(

@@ -1,7 +1,7 @@
 //! Files that appear whole or not at all.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once, PoisonError};
 
@@ -119,8 +119,14 @@ fn remove_all(paths: &[PathBuf]) {
     paths.iter().for_each(|path| _ = std::fs::remove_file(path));
 }
 
-/// Removes the unfinished files and exits. The allocator calls this, perhaps while this thread lists a file.
-pub fn abandon(status: i32) -> ! {
+/// Ends the run with an error from a place that cannot return one, and removes the unfinished files.
+///
+/// The allocator calls this, so it allocates nothing, and does not wait for a lock that its thread may hold.
+pub fn abandon(cause: std::fmt::Arguments) -> ! {
+    // This lock is never given up, so only one thread speaks.
+    let mut stderr = io::stderr().lock();
+    let clear_progress = if stderr.is_terminal() { "\r\x1b[K" } else { "" };
+    let _ = writeln!(stderr, "{clear_progress}error: {cause}");
     let _no_more = UNFINISHED.try_lock().inspect(|unfinished| remove_all(unfinished));
-    std::process::exit(status)
+    std::process::exit(1)
 }

@@ -12,7 +12,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use corescan::{Clustering, Metric};
+use corescan::Clustering;
 use npyz::WriterBuilder;
 
 pub use self::file::{OutputFile, abandon};
@@ -21,11 +21,10 @@ use self::summary::SummaryFile;
 use crate::args::OutputArgs;
 use crate::columns::Selection;
 use crate::format::{Format, extension, is_gzip_name};
-use crate::input::Input;
+use crate::input::{Input, check_unchanged};
 use crate::job::Job;
 use crate::load::Loaded;
 use crate::plot::{PlotFile, Scatter};
-
 use crate::report::Report;
 
 /// The files that a run will write. They are opened first, so that a bad path costs no work.
@@ -40,12 +39,7 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    pub fn create(
-        args: &OutputArgs,
-        probabilities: Option<&Path>,
-        input: &Path,
-        metric: Metric,
-    ) -> Result<Self> {
+    pub fn create(args: &OutputArgs, probabilities: Option<&Path>, input: &Path) -> Result<Self> {
         let path = args.output.as_deref().filter(|&path| path != "-" && path != "/dev/stdout");
         ensure!(
             path.is_some() || !file::is_input(same_file::Handle::stdout(), input),
@@ -56,7 +50,7 @@ impl Outputs {
             None => Format::Text,
             Some((path, None)) if file::is_device(path) || path.is_dir() => Format::Text,
             Some((_, Some(format))) if format.is_text() => format,
-            Some((_, Some(format))) if !is_gzip && !matches!(format, Format::Pcd | Format::Kitti) => format,
+            Some((_, Some(format))) if !is_gzip && !matches!(format, Format::Pcd | Format::Bin) => format,
             Some((path, _)) => bail!(
                 "cannot write {}: the name must end in .csv, .tsv, .txt (or those with .gz), .parquet, .npy, .las, \
                  .laz or .ply",
@@ -71,11 +65,7 @@ impl Outputs {
             rows: path.map(|path| OutputFile::create(path, input)).transpose()?,
             format,
             is_gzip,
-            summary: args
-                .summary
-                .as_deref()
-                .map(|path| SummaryFile::create(path, input, metric))
-                .transpose()?,
+            summary: args.summary.as_deref().map(|path| SummaryFile::create(path, input)).transpose()?,
             plot: args.plot.as_deref().map(|path| PlotFile::create(path, input)).transpose()?,
         };
         let summary = outputs.summary.as_ref().map(|summary| &summary.file);
@@ -93,6 +83,7 @@ impl Outputs {
 
     /// Refuses an output that this input cannot fill.
     pub fn check(&self, input: &Input, selection: &Selection) -> Result<()> {
+        self.summary.as_ref().map_or(Ok(()), |summary| summary.check(selection.metric))?;
         match (self.format, input) {
             (Format::Las | Format::Laz, Input::Las(file)) => las::check(file),
             (Format::Las | Format::Laz, _) => {
@@ -116,6 +107,8 @@ impl Outputs {
         report: &mut Report,
     ) -> Result<()> {
         let Job { engine, input, progress, .. } = job;
+        // Rows on standard output cannot be taken back, so this is checked before them as well as after.
+        check_unchanged()?;
         if let Some(summary) = &mut self.summary {
             progress.show("summarising", 0.0);
             summary.write(engine, loaded, result)?;
@@ -151,6 +144,7 @@ impl Outputs {
                     csv::write(&rows, csv::Style::for_pipe(input), &mut out).and_then(|()| Ok(out.flush()?));
             }
         }
+        check_unchanged()?;
         // A reader that stops early, such as head, does not cost the user the other files.
         if piped.as_ref().err().is_none_or(is_closed_pipe) {
             let files = [

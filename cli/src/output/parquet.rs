@@ -7,14 +7,17 @@ use anyhow::{Result, bail};
 use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ArrowSchemaConverter};
 use parquet::basic::Compression;
 use parquet::column::writer::ColumnCloseResult;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
+use serde_json::Value;
 
 use super::Labelled;
+use crate::input::parquet::ArrowTypes;
 use crate::input::{Input, Table};
 
 /// Other programs' own copies of the schema, which would hide the new columns from them.
@@ -29,6 +32,27 @@ pub fn check(table: &dyn Table) -> Result<()> {
     }
 }
 
+/// A value of the input's metadata made true of the output, or `None` if it cannot be.
+fn updated(key: &str, value: &str, added: &Schema) -> Option<String> {
+    match key {
+        _ if STALE_KEYS.contains(&key) => None,
+        "pandas" => with_text_column_names(value).or_else(|| Some(value.to_owned())),
+        ARROW_SCHEMA_META_KEY => ArrowTypes::decode(value)?.extended(added, |key, value| {
+            (key != ARROW_SCHEMA_META_KEY).then(|| updated(key, value, added)).flatten()
+        }),
+        _ => Some(value.to_owned()),
+    }
+}
+
+/// pandas turns column names back into the integers, dates or tuples that they were, and fails on `cluster`.
+/// So its metadata is changed to say that they are plain text, unless it says so already.
+fn with_text_column_names(pandas: &str) -> Option<String> {
+    let mut pandas: Value = serde_json::from_str(pandas).ok()?;
+    let levels = pandas.get_mut("column_indexes")?.as_array_mut()?;
+    (levels.len() > 1 || levels.first()?["pandas_type"] != "unicode").then(|| levels.clear())?;
+    Some(pandas.to_string())
+}
+
 pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()> {
     let selection = &rows.loaded.selection;
     let typed = rows.table().typed(&[&selection.coordinates, selection.weights.as_slice()].concat())?;
@@ -36,8 +60,8 @@ pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()>
     let added = rows.names.all().iter().zip([DataType::Int64, DataType::Utf8, DataType::Float64]);
     let added: Vec<FieldRef> =
         added.map(|(name, data_type)| Field::new(name, data_type, true).into()).collect();
-    let all = [&typed.schema.fields()[..], &added].concat();
-    let encoded = Arc::new(Schema::new(if source.is_some() { added } else { all.clone() }));
+    let own = if source.is_some() { &[] } else { &typed.schema.fields()[..] };
+    let encoded = Arc::new(Schema::new([own, &added].concat()));
 
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
@@ -59,22 +83,20 @@ pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()>
         let fields = [file.schema().get_fields(), root.get_fields()].concat();
         root = Type::group_type_builder(file.schema().name()).with_fields(fields).build()?.into();
         let pairs = file.key_value_metadata().into_iter().flatten();
-        let kept = pairs.filter(|pair| !STALE_KEYS.contains(&pair.key.as_str())).cloned().collect();
-        properties = properties.set_key_value_metadata(Some(kept));
+        let kept = pairs.filter_map(|pair| match &pair.value {
+            Some(value) => Some(KeyValue::new(pair.key.clone(), updated(&pair.key, value, &encoded)?)),
+            None => Some(pair.clone()),
+        });
+        properties = properties.set_key_value_metadata(Some(kept.collect()));
+        // Readers make up for the known faults of a writer by its name, and the copied pages are its work.
+        if let Some(writer) = file.created_by() {
+            properties = properties.set_created_by(writer.to_owned());
+        }
     }
-    let mut properties = properties.build();
-    if properties
-        .key_value_metadata()
-        .is_some_and(|pairs| pairs.iter().any(|pair| pair.key == "ARROW:schema"))
-    {
-        let mut metadata = typed.schema.metadata().clone();
-        metadata.retain(|key, _| !STALE_KEYS.contains(&key.as_str()));
-        add_encoded_arrow_schema_to_metadata(&Schema::new_with_metadata(all, metadata), &mut properties);
-    }
-    let properties = Arc::new(properties);
+    let properties = Arc::new(properties.build());
     // Column encoders come from a file writer, and this one has only the columns that need encoding.
     let template = SerializedFileWriter::new(std::io::sink(), encoded_root, properties.clone())?;
-    let encoders = ArrowRowGroupWriterFactory::try_new(&template, encoded.clone())?;
+    let encoders = ArrowRowGroupWriterFactory::new(&template, encoded.clone());
 
     let encode = |part: usize| -> Result<Vec<ArrowColumnChunk>> {
         let mut arrays = if source.is_some() { Vec::new() } else { (typed.read)(part)? };

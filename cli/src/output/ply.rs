@@ -1,5 +1,6 @@
 //! A binary PLY point cloud, coloured by cluster.
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use anyhow::{Result, ensure};
@@ -29,7 +30,26 @@ pub fn axes(table: &dyn Table, selection: &Selection) -> Result<Vec<usize>> {
 
 /// PLY's name for an attribute's type, unless it has to become a double.
 fn own_type(field: &Field) -> Option<&'static str> {
-    TYPES.iter().find(|known| known.1 == field.scalar && field.transform.is_none()).map(|known| known.2)
+    let is_plain = field.transform.is_none() && field.no_data.is_none();
+    TYPES.iter().find(|known| known.0 == field.scalar && is_plain).map(|known| known.1)
+}
+
+/// Gives names that differ, and that strict readers take: letters, digits and `_`, with no digit first.
+struct PropertyNames(HashSet<String>);
+
+impl PropertyNames {
+    fn add(&mut self, wanted: &str) -> String {
+        let mut valid = wanted.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        if valid.starts_with(|letter: char| letter.is_ascii_digit()) || valid.is_empty() {
+            valid.insert(0, '_');
+        }
+        let (mut name, mut count) = (valid.clone(), 1);
+        while !self.0.insert(name.clone()) {
+            count += 1;
+            name = format!("{valid}_{count}");
+        }
+        name
+    }
 }
 
 pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()> {
@@ -53,9 +73,10 @@ pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()>
         writeln!(out, "property {} {axis}", if is_single { "float" } else { "double" })?;
     }
     writeln!(out, "property uchar red\nproperty uchar green\nproperty uchar blue")?;
+    let own_names = ["x", "y", "z", "red", "green", "blue"].map(String::from);
+    let mut names = PropertyNames(own_names.into_iter().chain(rows.names.all().iter().cloned()).collect());
     for (field, own_type) in &attributes {
-        let name = field.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-        writeln!(out, "property {} {name}", own_type.unwrap_or("double"))?;
+        writeln!(out, "property {} {}", own_type.unwrap_or("double"), names.add(&field.name))?;
     }
     writeln!(out, "property int {}", rows.names.cluster())?;
     rows.names.probability().map_or(Ok(()), |name| writeln!(out, "property float {name}"))?;

@@ -27,7 +27,7 @@ pub struct SummaryFile {
 }
 
 impl SummaryFile {
-    pub fn create(path: &Path, input: &Path, metric: Metric) -> Result<Self> {
+    pub fn create(path: &Path, input: &Path) -> Result<Self> {
         let layout = match (extension(path).as_str(), is_gzip_name(path)) {
             ("csv", false) => Layout::Csv,
             ("json", false) => Layout::Json,
@@ -36,11 +36,15 @@ impl SummaryFile {
                 bail!("cannot write {}: a summary's name must end in .csv, .json or .geojson", path.display())
             }
         };
+        Ok(Self { file: OutputFile::create(path, input)?, layout })
+    }
+
+    pub fn check(&self, metric: Metric) -> Result<()> {
         ensure!(
-            layout != Layout::GeoJson || metric == Metric::Haversine,
+            self.layout != Layout::GeoJson || metric == Metric::Haversine,
             "GeoJSON holds longitude and latitude; add --lat and --lon, or write the summary as .csv or .json"
         );
-        Ok(Self { file: OutputFile::create(path, input)?, layout })
+        Ok(())
     }
 
     pub fn write(&mut self, engine: &Engine, loaded: &Loaded, result: &Clustering) -> Result<()> {
@@ -93,7 +97,20 @@ fn integer(text: &[u8]) -> Option<i64> {
 fn push_text(text: &[u8], line: &mut Vec<u8>) {
     let is_formula = text.first().is_some_and(|first| b"=+-@\t\r".contains(first))
         && fast_float2::parse::<f64, _>(text).is_err();
-    Style::PLAIN.push(&[if is_formula { &b"'"[..] } else { b"" }, text].concat(), line);
+    Style::PLAIN.push_exact(&[if is_formula { &b"'"[..] } else { b"" }, text].concat(), line);
+}
+
+/// West, south, east and north, as RFC 7946 has them. The box holds the cluster's points and its centre.
+fn bounding_box(ClusterSummary { centre, min, max, .. }: &ClusterSummary) -> [f64; 4] {
+    // The centre of a wide cluster can be nearer the pole than any of its points.
+    let (south, north) = (min[0].min(centre[0]), max[0].max(centre[0]));
+    let (west, east) = (min[1], max[1]);
+    let width = if west <= east { east - west } else { east - west + 360.0 };
+    if width < 180.0 && south > -90.0 && north < 90.0 {
+        return [west, south, east, north];
+    }
+    // Points that no half of the longitudes holds lie round the pole, if they keep to one side of the equator.
+    [-180.0, if north < 0.0 { -90.0 } else { south }, 180.0, if south > 0.0 { 90.0 } else { north }]
 }
 
 impl<'a> Writer<'a> {
@@ -105,7 +122,7 @@ impl<'a> Writer<'a> {
                         .strip_prefix(own)
                         .is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
                 });
-            let is_integer = keys.distinct().iter().all(|text| text.is_empty() || integer(text).is_some());
+            let is_integer = keys.distinct().all(|text| integer(text).is_some());
             (if is_taken { format!("group_{name}") } else { name.to_owned() }, is_integer)
         };
         Self {
@@ -134,7 +151,12 @@ impl<'a> Writer<'a> {
 
     fn csv_row(&self, number: usize, cluster: &ClusterSummary) -> Vec<u8> {
         let mut line = format!("{number},").into_bytes();
-        self.loaded.keys.iter().for_each(|keys| push_text(keys.text(cluster.nearest_row), &mut line));
+        for keys in &self.loaded.keys {
+            match keys.text(cluster.nearest_row) {
+                Some(text) => push_text(text, &mut line),
+                None => line.push(b','),
+            }
+        }
         line.extend(format!("{},{},", cluster.size, cluster.core_count).bytes());
         for value in [&cluster.centre, &cluster.min, &cluster.max].into_iter().flatten() {
             write!(line, "{value:?},").expect("a vector takes any bytes");
@@ -148,9 +170,9 @@ impl<'a> Writer<'a> {
         let mut properties = Map::from_iter([("cluster".into(), number.into())]);
         for ((name, is_integer), keys) in self.keys.iter().zip(&self.loaded.keys) {
             let value = match keys.text(cluster.nearest_row) {
-                b"" => Value::Null,
-                text if *is_integer => integer(text).into(),
-                text => String::from_utf8_lossy(text).into(),
+                None => Value::Null,
+                Some(text) if *is_integer => integer(text).into(),
+                Some(text) => String::from_utf8_lossy(text).into(),
             };
             properties.insert(name.clone(), value);
         }
@@ -172,10 +194,10 @@ impl<'a> Writer<'a> {
 
     /// GeoJSON puts longitude first.
     fn feature(&self, number: usize, cluster: &ClusterSummary) -> Value {
-        let ClusterSummary { centre, min, max, .. } = cluster;
+        let centre = &cluster.centre;
         json!({
             "type": "Feature",
-            "bbox": [min[1], min[0], max[1], max[0]],
+            "bbox": bounding_box(cluster),
             "geometry": { "type": "Point", "coordinates": [centre[1], centre[0]] },
             "properties": self.properties(number, cluster),
         })

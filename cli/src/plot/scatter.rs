@@ -24,9 +24,10 @@ impl<'a> Scatter<'a> {
     pub fn new(loaded: &Loaded, result: &'a Clustering) -> Self {
         let mut projection = Projection::new(&loaded.points(), &loaded.names(), loaded.metric());
         for axis in &mut projection.axes {
-            // XML cannot hold control characters.
-            *axis =
-                axis.replace(char::is_control, " ") + if loaded.scaled.is_some() { " (scaled)" } else { "" };
+            let is_barred_from_xml =
+                |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
+            *axis = axis.replace(is_barred_from_xml, " ")
+                + if loaded.has_scale_option { " (scaled)" } else { "" };
         }
         let (clusters, noise) =
             (counted(result.cluster_count, "cluster"), counted(result.count(Kind::Noise), "noise point"));

@@ -49,13 +49,13 @@ fn bad_options_are_refused_before_the_input_is_opened() {
         ("--metric haversine --eps 50", "such as 50m or 50km"),
         ("--lat a --lon b --metric cosine", "imply haversine"),
         ("--lat a --lon b --scale standard", "--scale cannot be used with haversine"),
+        ("--width 2", "at least 3"),
         ("--scale 1,x", "standard, minmax"),
         ("-o out.xlsx", "the name must end in"),
         ("-o out.npy.gz", "the name must end in"),
         ("-o nowhere/out.csv", "cannot write nowhere/out.csv: its folder"),
         ("-o .", "it is a folder"),
         ("-o a.csv --summary ./a.csv", "the same file"),
-        ("-o a.csv --summary s.geojson", "add --lat and --lon"),
         ("-o a.csv --summary s.txt", ".csv, .json or .geojson"),
         ("-o a.csv --plot p.jpg", ".png or .svg"),
         ("--eps 1 --weights w --dbcv", "not defined for weighted points"),
@@ -75,6 +75,8 @@ fn options_that_do_not_fit_the_input_are_refused() {
         ("--eps 5m", "needs --lat and --lon"),
         ("--k 7", "needs more than 7 rows, but the input has 7"),
         ("-o out.laz", "only LAS or LAZ input"),
+        ("-o a.csv --summary s.geojson", "add --lat and --lon"),
+        ("--width 4", "only to a .bin file"),
         ("--columns x -o out.ply", "PLY output needs"),
         ("-o ./in.csv", "it is the input"),
     ] {
@@ -82,8 +84,6 @@ fn options_that_do_not_fit_the_input_are_refused() {
     }
     assert_refused("a,a\n1,2\n", "in.csv --columns a", "use its number, 0 or 1");
     assert_refused("a,b\nu,v\n", "in.csv", "no column holds numbers");
-    let swapped = Folder::with("lon,lat\n1,2\n").fail("cluster in.csv --metric haversine --columns lon,lat");
-    assert_has(&swapped, "corescan cluster in.csv --lat lat --lon lon");
 }
 
 #[test]

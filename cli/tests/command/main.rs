@@ -1,6 +1,7 @@
 //! Drives the real binary. The Python tests beside this folder cover the binary formats and the docs.
 
 mod clustering;
+mod columns;
 mod eps;
 mod errors;
 mod hdbscan;

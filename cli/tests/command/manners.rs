@@ -57,6 +57,7 @@ fn help_has_examples_and_completions_know_the_options() {
 
 #[cfg(unix)]
 mod unix {
+    use std::io::{Read, Seek, Write};
     use std::os::unix::fs::{PermissionsExt, symlink};
     use std::os::unix::process::CommandExt;
     use std::process::{Command, Stdio};
@@ -106,6 +107,29 @@ mod unix {
         assert_has(&String::from_utf8_lossy(&output.stderr), "cannot write out.csv");
         assert_eq!(folder.names(), ["in.csv", "out.csv", "s.csv"]);
         assert_eq!([folder.text("out.csv"), folder.text("s.csv")], ["old"; 2]);
+    }
+
+    #[test]
+    fn an_input_that_changes_during_the_run_is_an_error() {
+        let cut_short = |file: &mut std::fs::File| file.set_len(100).unwrap();
+        let overwrite = |file: &mut std::fs::File| {
+            file.seek(std::io::SeekFrom::End(-5)).unwrap();
+            file.write_all(b"\n2,b\n").unwrap();
+        };
+        let row = format!("1,{}\n", "a".repeat(1 << 16));
+        for change in [cut_short, overwrite] {
+            let folder = Folder::with(format!("x,note\n{}", row.repeat(400)));
+            let mut input = std::fs::File::options().write(true).open(folder.path("in.csv")).unwrap();
+            input.set_modified(std::time::UNIX_EPOCH).unwrap();
+            let mut command = folder.command("cluster in.csv --eps 1 --threads 1 --summary s.csv");
+            let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+            // The command now waits for room in the pipe, with most of its input still to copy.
+            child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+            change(&mut input);
+            let output = child.wait_with_output().unwrap();
+            assert_eq!((output.status.code(), folder.names()), (Some(1), vec!["in.csv".into()]));
+            assert_has(&String::from_utf8_lossy(&output.stderr), "changed during the run");
+        }
     }
 
     #[test]

@@ -34,13 +34,40 @@ fn geojson_is_right_across_the_antimeridian() {
     let collection = read_json(&folder, "s.geojson");
     let feature = &collection["features"][0];
     assert_eq!((&collection["type"], &feature["type"]), (&"FeatureCollection".into(), &"Feature".into()));
-    assert_eq!(feature["bbox"], json!([179.999, -17.0, -179.997, -17.0]));
+    // The centre is a hair nearer the pole than the points, and the box holds it too.
+    assert_eq!(feature["bbox"], json!([179.999, feature["geometry"]["coordinates"][1], -179.997, -17.0]));
     assert_eq!(
         feature["properties"],
         json!({"cluster": 0, "group_size": 7, "size": 3, "core_count": 3, "nearest_row": 1})
     );
     let centre = [0, 1].map(|at| feature["geometry"]["coordinates"][at].as_f64().unwrap());
     assert!((centre[0] + 179.999).abs() < 1e-6 && (centre[1] + 17.0).abs() < 1e-6, "{centre:?}");
+}
+
+#[test]
+fn geojson_round_a_pole_reaches_the_pole() {
+    for (latitude, right) in [(89.9, [-180.0, 89.9, 180.0, 90.0]), (-89.9, [-180.0, -90.0, 180.0, -89.9])] {
+        let rows = [-135, -45, 45, 135].map(|longitude| format!("{latitude},{longitude}\n")).concat();
+        let folder = Folder::with(format!("lat,lon\n{rows}"));
+        folder.run("cluster in.csv --lat lat --lon lon --eps 20km --min-samples 2 --summary s.geojson");
+        assert_eq!(read_json(&folder, "s.geojson")["features"][0]["bbox"], json!(right));
+    }
+}
+
+#[test]
+fn quotes_keep_keys_apart() {
+    let keys = ["\"a\"", "\"a \"", " a ", "\"a\" ", "", "\"\""];
+    let folder = Folder::with(format!("x,who\n{}", keys.map(|key| format!("1,{key}\n")).concat()));
+    let line = "in.csv --eps 1 --min-samples 1 --group-by who";
+    assert_eq!(folder.labels(&format!("{line} --summary s.json")), [0, 1, 0, 0, 2, 3]);
+    let summary = read_json(&folder, "s.json");
+    assert_eq!(Value::from_iter((0..4).map(|at| summary[at]["who"].clone())), json!(["a", "a ", null, ""]));
+    folder.run(&format!("cluster {line} --summary s.csv"));
+    let text = folder.text("s.csv");
+    assert_eq!(
+        Vec::from_iter(text.lines().flat_map(|line| line.split(',').nth(1))),
+        ["who", "a", "\"a \"", "", "\"\""]
+    );
 }
 
 #[test]

@@ -12,6 +12,14 @@ fn each_line(change: impl Fn(&str) -> String) -> String {
     POINTS.lines().map(|line| change(line) + "\n").collect()
 }
 
+/// The rows as R's `write.table` gives them, each after its name.
+fn with_row_names(name: impl Fn(usize) -> String) -> String {
+    (1..)
+        .zip(body().lines())
+        .map(|(row, line)| format!("{} {}\n", name(row), line.replace(',', " ")))
+        .collect()
+}
+
 #[test]
 fn every_form_gives_the_clean_files_labels() {
     let semicolons = POINTS.replace(',', ";").replace('.', ",");
@@ -51,6 +59,11 @@ fn every_form_gives_the_clean_files_labels() {
         semicolons.replace("1,5", "\u{2212}1.234,5"),
         semicolons.replace("1,5", "1\u{a0}234,500"),
         POINTS.replace("1.5", "+15E-1"),
+        POINTS.replace("1.5\n", "1.5,\n"),
+        POINTS.replace(',', " ").replace("3.0", "\x0c\n3.0"),
+        format!("\"x\" \"y\"\n{}", with_row_names(|row| format!("\"{}\"", 2 * row))),
+        format!("x y\n{}", with_row_names(|row| row.to_string())),
+        format!("x y\n{}", with_row_names(|row| format!("site{row}"))).replace(' ', "\t"),
     ];
     let utf16 = format!("\u{feff}{POINTS}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1 = each_line(|line| format!("{line},Zürich")).chars().map(|letter| letter as u8).collect();
@@ -84,12 +97,82 @@ fn an_ambiguous_file_names_the_option_that_settles_it() {
 }
 
 #[test]
+fn three_digits_after_a_mark_are_not_taken_for_decimals_without_a_sign_that_they_are() {
+    let far_down = format!("a,b\n{}1.000,5\n", "980,5\n".repeat(50_001));
+    let thousands = "a;b\n980;5\n990;5\n1.000;5\n1.010;5\n";
+    for (input, decimal) in [
+        (thousands.to_owned(), ','),
+        (thousands.replace('.', ","), '.'),
+        (thousands.replace(';', "\t"), ','),
+        (thousands.replace(';', ","), ','),
+        (thousands.replace(";5", "").replace(";b", ""), ','),
+        (thousands.replace("980", "1.020").replace("990", "1.030"), ','),
+        (far_down, ','),
+    ] {
+        let folder = Folder::with(&input);
+        assert_has(&folder.fail("cluster in.csv --eps 20"), "add --decimal . or --decimal ,");
+        let labels = folder.labels(&format!("in.csv --eps 20 --min-samples 4 --decimal {decimal}"));
+        assert!(labels.iter().all(|&label| label == 0), "{input}");
+    }
+    for decimals in
+        ["a,b\n1.250,2.500\n1.750,2.500\n", "a;b\n1,250;2,500\n1,750;2,500\n", "a;b\n1;0.5\n1.250;0.5\n"]
+    {
+        assert_eq!(Folder::with(decimals).labels("in.csv --eps 0.5 --min-samples 2"), [0, 0], "{decimals}");
+    }
+}
+
+#[test]
+fn an_empty_line_in_one_column_is_a_missing_value() {
+    let line = "in.csv --eps 1 --min-samples 2";
+    for line_end in ["\n", "\r\n", "\r", "\r\r\n"] {
+        let folder = Folder::with("\"x\"\n\n1.5\n\n1.6\n\n\n9.5\n".replace('\n', line_end));
+        assert_has(&folder.fail(&format!("cluster {line}")), "column 'x' is missing");
+        assert_eq!(folder.labels(&format!("{line} --skip-invalid")), [-2, 0, -2, 0, -2, -2, -1]);
+    }
+    let folder = Folder::with("x\n1.5\n\n1.6\n");
+    assert_has(&folder.fail(&format!("cluster {line}")), "row 1 (line 3)");
+    assert_eq!(
+        folder.run(&format!("cluster {line} --skip-invalid")).0,
+        "x,cluster,kind\n1.5,0,core\n,,\n1.6,0,core\n"
+    );
+    let folder = Folder::with("x\n1.5\n1.6\n\n");
+    assert_has(&folder.run(&format!("cluster {line}")).1, "left out 1 line with no values below the table");
+    assert_eq!(folder.labels(&format!("{line} --skip-invalid")), [0, 0, -2]);
+}
+
+#[test]
+fn one_column_may_end_with_a_delimiter_and_a_table_may_have_no_rows() {
+    assert_eq!(Folder::with("v,\n1.5,\n1.6,\n").labels("in.csv --eps 1 --min-samples 2"), [0, 0]);
+    assert_eq!(Folder::with("name,x,y\n").run("cluster in.csv").0, "name,x,y,cluster,kind\n");
+}
+
+#[test]
+fn empty_lines_are_kept_across_the_parallel_parts() {
+    let padded = format!("{:999}\n\n", 1.5);
+    let labels = Folder::with(format!("x\n{}", padded.repeat(5000))).labels("in.csv --eps 1 --skip-invalid");
+    assert!(labels == [0, -2].repeat(5000));
+}
+
+#[test]
+fn a_pts_file_starts_with_its_count() {
+    let rows = body().replace(',', " ").replace('\n', " 0.0 -1200 255 128 0\r\n");
+    let folder = Folder::with("");
+    folder.write("in.pts", format!("7\r\n{rows}"));
+    assert_eq!(folder.labels(&format!("in.pts {SETTINGS}")), LABELS);
+    assert_has(&folder.run("cluster in.pts --eps 1").1, "7 rows; columns x0, x1, x2;");
+    folder.write("in.pts", format!("8\r\n{rows}"));
+    assert_has(&folder.fail("cluster in.pts"), "declares 8 points above its rows, but has 7");
+    assert_eq!(folder.labels(&format!("in.pts {SETTINGS} --skip-lines 1")), LABELS);
+}
+
+#[test]
 fn no_row_or_column_is_lost_in_silence() {
     for (input, cause) in [
         ("x,y,z\n1,2,\"a\n3,4,b\n5,6,\"c\n7,8,d\n".to_owned(), "line 2 opens a quote"),
         (POINTS.replace("0.0,", "oops,"), "\"oops\" is not a number"),
         (POINTS.replace("0.0,1.5", "0.0"), "row 0 (line 2) has 1 field"),
         (body().replace("0.0,", "#DIV/0!,"), "\"#DIV/0!\" is not a number"),
+        ("x y\n1 0.5 1\n# \n2 0.5 1\n".to_owned(), "has 3 fields, but line 1 has 2"),
         (format!("{POINTS}{POINTS}"), "\"x\" is not a number"),
         (POINTS.replace("3.0,1.5", ","), "row 3 (line 5), column 'x' is missing"),
         (POINTS.replace("1.5", "$1.5"), "\"$1.5\" is not a number"),

@@ -1,12 +1,13 @@
 //! Working out a table's delimiter, title and header from its first lines.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::{Result, bail};
 
 use super::number::{is_missing, is_number, is_number_like};
+use super::options::TextArgs;
 use super::split::{Endless, SPACES, Splitter, line_end, line_of};
-use crate::args::TextArgs;
 
 /// In order of preference. A comma comes after those that leave it free to be a decimal mark.
 const DELIMITERS: [u8; 5] = [b'\t', b';', b'|', b',', SPACES];
@@ -23,6 +24,10 @@ pub struct Layout {
     pub body: usize,
     /// The lines above the table that are neither blank nor skipped on request.
     pub title_lines: usize,
+    /// Whether the first column holds row names, for which R writes no name in the header.
+    pub has_row_names: bool,
+    /// The number on a line of its own above the rows, as a .pts file has.
+    pub declared_rows: Option<usize>,
 }
 
 struct Line {
@@ -97,23 +102,86 @@ impl Layout {
             fits.max_by_key(|&(fit, _)| fit).map_or(fallback, |(_, delimiter)| delimiter)
         });
         let lines = sample(text, start, delimiter)?;
+        let end = text.len();
+        let empty = Self {
+            delimiter,
+            header: None,
+            first_line: end..end,
+            body: end,
+            title_lines: 0,
+            has_row_names: false,
+            declared_rows: None,
+        };
+        let comments = lines.iter().take_while(|line| line.is_comment).count();
+        if let [first, rows @ ..] = &lines[comments..]
+            && starts_with_row(rows)
+        {
+            if let Some(count) = row_count(first, rows).filter(|_| !args.header) {
+                let first_line = rows[0].span.clone();
+                let (body, declared_rows) = (first_line.start, Some(count));
+                return Ok(Self { first_line, body, title_lines: comments, declared_rows, ..empty });
+            }
+            if let Some(unnamed) = unnamed_column(text, first, rows).filter(|_| !args.no_header) {
+                let mut header = first.cells.clone();
+                header.insert(unnamed, Vec::new());
+                return Ok(Self {
+                    header: Some(header),
+                    first_line: rows[0].span.clone(),
+                    body: first.span.end,
+                    title_lines: comments,
+                    has_row_names: unnamed == 0,
+                    ..empty
+                });
+            }
+        }
         let (first, is_header) = match (args.header, args.no_header) {
             (true, _) if args.skip_lines.is_some() => (0, true),
             (true, _) => find_start(text, &lines, true).map(|(first, _)| (first, true))?,
-            (_, true) => (lines.iter().take_while(|line| line.is_comment).count(), false),
+            (_, true) => (comments, false),
             _ => find_start(text, &lines, args.skip_lines.is_some())?,
         };
-        let Some(line) = lines.get(first) else {
-            let end = text.len();
-            return Ok(Self { delimiter, header: None, first_line: end..end, body: end, title_lines: first });
-        };
+        let Some(line) = lines.get(first) else { return Ok(Self { title_lines: first, ..empty }) };
         Ok(Self {
-            delimiter,
             header: is_header.then(|| line.cells.clone()),
             first_line: line.span.clone(),
             body: if is_header { line.span.end } else { line.span.start },
             title_lines: first,
+            ..empty
         })
+    }
+}
+
+/// Whether the first line has numbers where the last has, and so is not a header.
+fn starts_with_row(lines: &[Line]) -> bool {
+    let Some((first, last)) = lines.first().zip(lines.last()) else { return false };
+    let mut pairs = first.cells.iter().zip(&last.cells);
+    first.cells.iter().any(|cell| is_number(cell))
+        && pairs.all(|(first, last)| !is_number(last) || is_number(first) || is_missing(first))
+}
+
+/// The number of points, if `line` is a lone whole number above rows that can hold x, y and z.
+fn row_count(line: &Line, rows: &[Line]) -> Option<usize> {
+    let [count] = &line.cells[..] else { return None };
+    str::from_utf8(count).ok()?.trim().parse().ok().filter(|_| rows[0].cells.len() >= 3)
+}
+
+/// Which column has no name, if `line` is a header that is one cell short. It is the last where each row
+/// ends with a delimiter, and the first where the rows start with R's row names.
+fn unnamed_column(text: &[u8], line: &Line, rows: &[Line]) -> Option<usize> {
+    let names = line.cells.len();
+    if rows[0].cells.len() != names + 1 || line.cells.iter().any(|cell| is_number(cell)) {
+        return None;
+    }
+    let all_differ = rows.iter().map(|row| &row.cells[0]).collect::<HashSet<_>>().len() == rows.len();
+    let is_quoted = |line: &Line| text[line.span.start] == b'"';
+    let is_row_name = |(at, row): (usize, &Line)| {
+        let name = &row.cells[0];
+        is_quoted(row) && is_quoted(line) || !is_number_like(name) || *name == (at + 1).to_string().as_bytes()
+    };
+    if rows.iter().all(|row| row.cells.last().is_some_and(|cell| cell.trim_ascii().is_empty())) {
+        Some(names)
+    } else {
+        (all_differ && rows.iter().enumerate().all(is_row_name)).then_some(0)
     }
 }
 
@@ -143,13 +211,15 @@ fn find_start(text: &[u8], lines: &[Line], is_settled: bool) -> Result<(usize, b
         let cells = || numeric.iter().map(|&column| &line.cells[column]);
         line.cells.len() == width && !cells().any(is_word) && cells().any(|cell| is_number_like(cell))
     };
+    let has_one_column =
+        later.iter().all(|line| line.cells[1..].iter().all(|cell| cell.trim_ascii().is_empty()));
     // A spreadsheet pads a title with empty cells, and pandas leaves the first name empty.
     let is_header = |line: &Line| {
         let cells = || numeric.iter().map(|&column| &line.cells[column]);
         let named = line.cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count();
         let words = cells().filter(|cell| is_word(cell)).count();
         line.cells.len() == width
-            && (named > 1 || width == 1 || line.cells[0].is_empty())
+            && (named > 1 || has_one_column || line.cells[0].is_empty())
             && words > 0
             && (!cells().any(|cell| is_number_like(cell)) || 2 * words > numeric.len())
     };

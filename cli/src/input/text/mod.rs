@@ -2,6 +2,7 @@
 
 mod layout;
 mod number;
+mod options;
 pub mod packed;
 mod split;
 mod typed;
@@ -13,17 +14,19 @@ use ndarray::{Array2, ArrayView1};
 
 use self::layout::Layout;
 pub use self::number::is_missing;
-use self::number::{Notation, is_number_like, proven_mark};
-use self::split::{Part, line_of};
+use self::number::{Notation, has_only_small_integers, is_number_like, proven_mark};
+pub use self::options::TextArgs;
+use self::split::{Cell, Part, line_of};
 pub use self::split::{SPACES, Splitter};
-use super::{Column, Shape, Table, Typed, fill_parts, numbered_name, starts_of};
-use crate::args::TextArgs;
+use super::table::{Column, KeyVisitor, Role, Shape, Table, Typed, fill_parts, numbered_name, starts_of};
 use crate::words::counted;
 
 /// UTF-8's byte-order mark.
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 /// Columns are typed from about this many cells, spread over the file.
 const SAMPLE_CELLS: usize = 20_000;
+/// This much of a cell shows whether it is a number, and a long text need not be copied whole.
+const SAMPLE_CELL_BYTES: usize = 128;
 
 pub struct TextTable {
     text: Bytes,
@@ -34,15 +37,19 @@ pub struct TextTable {
     notations: Vec<Notation>,
     skips_invalid: bool,
     pub has_bom: bool,
-    pub notes: Vec<String>,
+    shape: Shape,
+    notes: Vec<String>,
 }
 
 impl TextTable {
-    pub fn new(bytes: Bytes, args: &TextArgs, skips_invalid: bool) -> Result<Self> {
+    /// `extension` is that of the file's name, in lower case.
+    pub fn new(bytes: Bytes, extension: &str, args: &TextArgs, skips_invalid: bool) -> Result<Self> {
         let marked = encoding_rs::Encoding::for_bom(&bytes);
         let text = match marked {
             Some((encoding, length)) if encoding == encoding_rs::UTF_8 => bytes.slice(length..),
-            Some((encoding, _)) => encoding.decode(&bytes).0.into_owned().into(),
+            Some((encoding, _)) => {
+                encoding.decode(&bytes).0.into_owned().into_bytes().into_boxed_slice().into()
+            }
             None => bytes,
         };
         ensure!(
@@ -50,7 +57,21 @@ impl TextTable {
             "it is neither a text table nor in a known binary format; if its name misleads, add --format"
         );
         let layout = Layout::detect(&text, args)?;
-        let parts = split::parts(&text, layout.body, layout.delimiter)?;
+        let mut parts = split::parts(&text, layout.body, layout.delimiter)?;
+        let first_line = &text[layout.first_line.clone()];
+        let width = match &layout.header {
+            Some(header) => header.len(),
+            None => Splitter::new(layout.delimiter).cells(first_line, true, |_, _| {}),
+        };
+        if width == 1 {
+            split::keep_blank_lines(&text, layout.body, &mut parts)?;
+        }
+        let shape = match extension {
+            _ if layout.header.is_some() || width < 3 => Shape::Table,
+            "pts" => Shape::Positioned(vec![0, 1, 2]),
+            _ if extension.starts_with("xyz") || layout.declared_rows.is_some() => Shape::LikelyCloud,
+            _ => Shape::Table,
+        };
         let (starts, columns, notations, notes) = Default::default();
         let mut table = Self {
             text,
@@ -61,6 +82,7 @@ impl TextTable {
             notations,
             skips_invalid,
             has_bom: marked.is_some(),
+            shape,
             notes,
         };
         if table.layout.title_lines > 0 {
@@ -72,6 +94,14 @@ impl TextTable {
             table.trim_empty_rows();
         }
         table.starts = starts_of(table.parts.iter().map(Part::len));
+        if let Some(declared) = table.layout.declared_rows.filter(|&declared| declared != table.rows()) {
+            let above = line_of(&table.text, table.layout.body) - 1;
+            bail!(
+                "it declares {declared} points above its rows, but has {}; if that number is no count, add \
+                 --skip-lines {above}",
+                table.rows()
+            );
+        }
         table.describe_columns(args.decimal)?;
         Ok(table)
     }
@@ -120,8 +150,7 @@ impl TextTable {
             }
         }
         if trimmed > 0 {
-            self.notes
-                .push(format!("left out {} of bare delimiters below the table", counted(trimmed, "line")));
+            self.notes.push(format!("left out {} with no values below the table", counted(trimmed, "line")));
         }
     }
 
@@ -134,7 +163,7 @@ impl TextTable {
             None if self.rows() == 0 => Vec::new(),
             None => (0..splitter.owned_cells(&self.text[self.span(0)]).len()).map(numbered_name).collect(),
         };
-        self.columns = names.into_iter().map(|name| Column { name, is_numeric: true }).collect();
+        self.columns = names.into_iter().map(|name| Column::new(name, Role::Number)).collect();
         let (width, rows) = (self.columns.len(), self.rows());
         ensure!(
             width <= corescan::MAX_COLUMNS,
@@ -144,7 +173,11 @@ impl TextTable {
         let step = (rows / (SAMPLE_CELLS / width.max(1)).max(20)).max(1);
         let mut sample = Vec::new();
         for row in (0..rows).step_by(step) {
-            let found = sample.push_mut(splitter.owned_cells(&self.text[self.span(row)])).len();
+            let cells: &mut Vec<Vec<u8>> = sample.push_mut(Vec::with_capacity(width));
+            let found = splitter.cells(&self.text[self.span(row)], true, |column, cell| {
+                let start = || cell.text.trim_ascii().iter().take(SAMPLE_CELL_BYTES).copied().collect();
+                cells.extend((column < width).then(start));
+            });
             if found != width {
                 // An earlier row may be ragged too, and the first is the one to name.
                 (0..self.parts()).try_for_each(|part| self.scan(part, |_, _, _| Ok(())))?;
@@ -156,19 +189,27 @@ impl TextTable {
         let mut marks = Vec::new();
         for (at, column) in self.columns.iter_mut().enumerate() {
             let numbers = cells(at).filter(|cell| is_number_like(cell)).count();
-            column.is_numeric = rows == 0 || numbers > 0 && 2 * numbers >= cells(at).count();
-            marks.push(proven_mark(cells(at).filter(|_| column.is_numeric)));
+            column.role = match rows == 0 || numbers > 0 && 2 * numbers >= cells(at).count() {
+                _ if at == 0 && self.layout.has_row_names => Role::Index,
+                true => Role::Number,
+                false => Role::Other,
+            };
+            marks.push(proven_mark(cells(at).filter(|_| column.role == Role::Number)));
         }
         // A column that proves nothing follows the others. Semicolons are the sign of a decimal comma.
-        let has_commas =
-            |column: usize| self.columns[column].is_numeric && cells(column).any(|cell| cell.contains(&b','));
+        let has_commas = |column: usize| {
+            self.columns[column].role == Role::Number && cells(column).any(|cell| cell.contains(&b','))
+        };
         let uses_comma = marks.contains(&Some(b','))
             || self.delimiter() == b';' && !marks.contains(&Some(b'.')) && (0..width).any(has_commas);
-        let notation = |mark: Option<u8>| Notation {
+        let is_unproven = decimal.is_none() && marks.iter().all(Option::is_none);
+        let has_point_by_default = self.delimiter() == b';' && !uses_comma;
+        let notation = |(column, mark): (usize, Option<u8>)| Notation {
             decimal: decimal.or(mark).unwrap_or(if uses_comma { b',' } else { b'.' }),
             is_stated: decimal.is_some(),
+            is_in_doubt: is_unproven && (has_point_by_default || has_only_small_integers(cells(column))),
         };
-        self.notations = marks.into_iter().map(notation).collect();
+        self.notations = marks.into_iter().enumerate().map(notation).collect();
         if self.layout.header.is_none() && rows > 0 {
             self.notes.push("found no header, so the columns are named from x0".into());
         }
@@ -180,7 +221,7 @@ impl TextTable {
     fn scan(
         &self,
         part: usize,
-        mut visit: impl FnMut(usize, usize, &[u8]) -> Result<(), String>,
+        mut visit: impl FnMut(usize, usize, Cell) -> Result<(), String>,
     ) -> Result<()> {
         let (mut splitter, width) = (Splitter::new(self.delimiter()), self.columns.len());
         let (first_row, has_quotes) = (self.starts[part], self.parts[part].has_quotes);
@@ -235,7 +276,7 @@ impl TextTable {
 
 impl Table for TextTable {
     fn shape(&self) -> Shape {
-        Shape::Table
+        self.shape.clone()
     }
 
     fn columns(&self) -> &[Column] {
@@ -254,7 +295,7 @@ impl Table for TextTable {
         let mut values = fill_parts(&self.starts, columns.len(), |part, out: &mut [f64]| {
             self.scan(part, |row, column, cell| {
                 if let Some((slot, notation)) = slots[column] {
-                    out[row * columns.len() + slot] = notation.parse(cell)?;
+                    out[row * columns.len() + slot] = notation.parse(cell.text)?;
                 }
                 Ok(())
             })
@@ -271,10 +312,10 @@ impl Table for TextTable {
         Ok(values.into())
     }
 
-    fn texts(&self, part: usize, wanted: usize, visit: &mut dyn FnMut(&[u8])) -> Result<()> {
+    fn keys(&self, part: usize, wanted: usize, visit: &mut KeyVisitor) -> Result<()> {
         self.scan(part, |_, column, cell| {
             if column == wanted {
-                visit(cell.trim_ascii());
+                visit(cell.key());
             }
             Ok(())
         })
@@ -282,6 +323,10 @@ impl Table for TextTable {
 
     fn typed(&self, numeric: &[usize]) -> Result<Typed<'_>> {
         self.infer_types(numeric)
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.notes.clone()
     }
 
     fn locate(&self, row: usize) -> String {

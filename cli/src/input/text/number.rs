@@ -1,6 +1,6 @@
 //! Numbers as people type them.
 
-use crate::input::exactly;
+use crate::input::table::exactly;
 
 /// Whether a cell stands for no value, as R, pandas, SQL dumps and spreadsheets write that.
 pub fn is_missing(cell: &[u8]) -> bool {
@@ -15,6 +15,8 @@ pub struct Notation {
     pub decimal: u8,
     /// Whether the user named the mark, so that the other one can only group thousands.
     pub is_stated: bool,
+    /// Whether the mark is only a guess, so that `1.000` or `1,000` could as well be a thousand.
+    pub is_in_doubt: bool,
 }
 
 impl Notation {
@@ -39,8 +41,9 @@ impl Notation {
             }
             None => &[],
         };
+        let could_be_thousands = self.is_in_doubt && matches!(plain, [.., b'.', _, _, _]);
         match fast_float2::parse::<f64, _>(plain) {
-            Ok(value) if value.abs() < (1u64 << 53) as f64 => Ok(value),
+            Ok(value) if value.abs() < (1u64 << 53) as f64 && !could_be_thousands => Ok(value),
             _ => self.parse_slowly(cell),
         }
     }
@@ -52,8 +55,8 @@ impl Notation {
         }
         let text = String::from_utf8_lossy(cell);
         let (text, decimal) = (text.trim(), char::from(self.decimal));
+        let other = if decimal == '.' { ',' } else { '.' };
         let Some((plain, is_ambiguous)) = plain_form(text, decimal) else {
-            let other = if decimal == '.' { ',' } else { '.' };
             return Err(match plain_form(text, other) {
                 Some(_) => format!(
                     "{text:?} has the decimal mark '{other}', but the column is read with '{decimal}'; use one mark, and name it with --decimal"
@@ -61,7 +64,9 @@ impl Notation {
                 None => format!("{text:?} is not a number"),
             });
         };
-        if is_ambiguous && !self.is_stated {
+        if is_ambiguous && !self.is_stated
+            || self.is_in_doubt && plain_form(text, other).is_some() && text.contains(decimal)
+        {
             return Err(format!(
                 "{text:?} could have a decimal mark or a thousands separator; add --decimal . or --decimal ,"
             ));
@@ -113,6 +118,13 @@ pub fn is_number(cell: &[u8]) -> bool {
 pub fn is_number_like(cell: &[u8]) -> bool {
     let is_dressing = |mark: char| mark.is_whitespace() || "$€£¥%()-°'=\"\u{fffd}".contains(mark);
     is_number(cell) || is_number(String::from_utf8_lossy(cell).trim_matches(is_dressing).as_bytes())
+}
+
+/// Whether these cells have whole numbers with no mark, and none of a thousand or more. That is how a
+/// column with thousands separators looks, and not how one with three decimals does.
+pub fn has_only_small_integers<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
+    let integers = cells.filter_map(|cell| str::from_utf8(cell).ok()?.trim().parse::<i64>().ok());
+    integers.map(i64::unsigned_abs).max().is_some_and(|largest| (1..1000).contains(&largest))
 }
 
 /// The decimal mark that most of these cells prove, if any does.

@@ -4,12 +4,33 @@ use anyhow::{Result, bail, ensure};
 
 use super::split::{self, SPACES, Splitter, line_of};
 use crate::input::records::{Field, Scalar};
-use crate::input::{fill_parts, starts_of};
+use crate::input::table::{fill_parts, starts_of};
 use crate::words::counted;
 
-/// The first `rows` lines from `start` on, laid out as the packed `fields` say. If `is_whole`, no other line
-/// may follow.
-pub fn read(text: &[u8], start: usize, rows: usize, fields: &[Field], is_whole: bool) -> Result<Vec<u8>> {
+/// What follows the first `rows` lines from `start` on, if there are that many.
+pub fn skip_rows(text: &[u8], mut start: usize, rows: usize) -> Result<Option<&[u8]>> {
+    let mut splitter = Splitter::new(SPACES);
+    for _ in 0..rows {
+        match splitter.next_row(text, start).map_err(|endless| endless.explain(text))? {
+            Some(row) => start = row.end,
+            None => return Ok(None),
+        }
+    }
+    Ok(Some(&text[start..]))
+}
+
+/// The first `rows` lines from `start` on, laid out as the packed `fields` say.
+///
+/// A list, which is a count and then that many values, is passed over before each field that `lists`
+/// numbers. If `is_whole`, no other line may follow.
+pub fn read(
+    text: &[u8],
+    start: usize,
+    rows: usize,
+    fields: &[Field],
+    lists: &[usize],
+    is_whole: bool,
+) -> Result<Vec<u8>> {
     let parts = split::parts(text, start, SPACES)?;
     let starts = starts_of(parts.iter().map(split::Part::len));
     let found = starts[parts.len()];
@@ -24,8 +45,19 @@ pub fn read(text: &[u8], start: usize, rows: usize, fields: &[Field], is_whole: 
         let mut splitter = Splitter::new(SPACES);
         for (row, out) in out.chunks_mut(stride).enumerate() {
             let (span, mut wrong) = (parts[part].span(row), None);
-            let count = splitter.cells(&text[span.clone()], false, |column, cell| {
-                let Some(field) = fields.get(column) else { return };
+            let (mut lists, mut next_cell, mut in_lists) = (lists, 0, 0usize);
+            let count = splitter.cells(&text[span.clone()], false, |at, cell| {
+                let cell = cell.text;
+                if at < next_cell {
+                    return;
+                }
+                if lists.first() == Some(&(at - in_lists)) {
+                    let Some(length) = bits(cell, Scalar::Unsigned(4)) else { return };
+                    let cells = 1 + length as usize;
+                    (lists, next_cell, in_lists) = (&lists[1..], at + cells, in_lists + cells);
+                    return;
+                }
+                let Some(field) = fields.get(at - in_lists) else { return };
                 match bits(cell, field.scalar) {
                     Some(bits) => {
                         let size = field.scalar.size();
@@ -38,13 +70,9 @@ pub fn read(text: &[u8], start: usize, rows: usize, fields: &[Field], is_whole: 
                 }
             });
             let line = || line_of(text, span.start);
-            ensure!(
-                count == fields.len(),
-                "line {} has {}, not {}",
-                line(),
-                counted(count, "value"),
-                fields.len()
-            );
+            let expected = fields.len() + in_lists;
+            ensure!(lists.is_empty(), "line {} lacks the length of a list", line());
+            ensure!(count == expected, "line {} has {}, not {expected}", line(), counted(count, "value"));
             if let Some((name, cell)) = wrong {
                 bail!("line {}, column '{name}': {cell:?} is not a number of the declared type", line());
             }

@@ -38,6 +38,29 @@ impl Endless {
     }
 }
 
+/// One cell of a row.
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    /// Its contents, without any quotes.
+    pub text: &'a [u8],
+    typed: &'a [u8],
+}
+
+impl<'a> Cell<'a> {
+    pub fn is_quoted(self) -> bool {
+        self.typed.starts_with(b"\"")
+    }
+
+    /// The cell as a group key. Spaces count only inside quotes, and so does an empty text.
+    pub fn key(self) -> Option<&'a [u8]> {
+        if !self.is_quoted() {
+            return Some(self.text.trim_ascii()).filter(|text| !text.is_empty());
+        }
+        let after_quote = &self.typed[self.typed.trim_ascii_end().len()..];
+        Some(self.text.strip_suffix(after_quote).unwrap_or(self.text))
+    }
+}
+
 pub struct Splitter {
     delimiter: u8,
     quoted: csv_core::Reader,
@@ -51,32 +74,38 @@ impl Splitter {
 
     /// Visits the cells of one row with their column numbers, and returns how many there are.
     #[inline(always)]
-    pub fn cells(&mut self, row: &[u8], may_have_quotes: bool, mut visit: impl FnMut(usize, &[u8])) -> usize {
+    pub fn cells(&mut self, row: &[u8], may_have_quotes: bool, mut visit: impl FnMut(usize, Cell)) -> usize {
         let mut count = 0;
-        let mut cell = |cell: &[u8]| {
-            visit(count, cell);
+        let mut cell = |typed: &[u8], text: &[u8]| {
+            visit(count, Cell { text, typed });
             count += 1;
         };
         if may_have_quotes && memchr(b'"', row).is_some() {
-            self.parse_quoted(row, |_, text| cell(text));
+            self.parse_quoted(row, cell);
         } else if self.delimiter == SPACES {
-            row.split(u8::is_ascii_whitespace).filter(|text| !text.is_empty()).for_each(cell);
+            row.split(u8::is_ascii_whitespace)
+                .filter(|text| !text.is_empty())
+                .for_each(|text| cell(text, text));
         } else {
             let mut start = 0;
             for_each_match(row, self.delimiter, |at| {
-                cell(&row[start..at]);
+                cell(&row[start..at], &row[start..at]);
                 start = at + 1;
             });
-            cell(&row[start..]);
+            cell(&row[start..], &row[start..]);
         }
-        count
+        // Even a row of nothing but spaces has one cell.
+        if count == 0 {
+            visit(0, Cell { text: b"", typed: b"" });
+        }
+        count.max(1)
     }
 
     /// The cells of a row, up to one more than the limit on columns.
     pub fn owned_cells(&mut self, row: &[u8]) -> Vec<Vec<u8>> {
         let mut cells = Vec::new();
         self.cells(row, true, |column, cell| {
-            cells.extend((column <= corescan::MAX_COLUMNS).then(|| cell.to_vec()))
+            cells.extend((column <= corescan::MAX_COLUMNS).then(|| cell.text.to_vec()))
         });
         cells
     }
@@ -160,8 +189,9 @@ impl Splitter {
             if length > MAX_ROW_BYTES {
                 return Err(Endless::TooLong(at));
             }
+            // Old programs end a page with 0x0c, and a file with 0x1a.
             let is_padding =
-                |&byte: &u8| byte == b' ' || byte == 0x1a || byte == b'\t' && self.delimiter != byte;
+                |&byte: &u8| matches!(byte, b' ' | 0x0c | 0x1a) || byte == b'\t' && self.delimiter != byte;
             if !rest[..length].iter().all(is_padding) {
                 return Ok(Some(at..at + length));
             }
@@ -238,6 +268,7 @@ impl Part {
             spans.push([row.start, row.end].map(|at| (at - range.start) as u32));
             at = row.end + if text[row.end..].starts_with(b"\r\n") { 2 } else { 1 };
         }
+        spans.shrink_to_fit();
         Ok(Self { start: range.start, spans, has_quotes })
     }
 }
@@ -257,6 +288,37 @@ pub fn parts(text: &[u8], start: usize, delimiter: u8) -> Result<Vec<Part>> {
         end = parts.push_mut(part.map_err(|endless| endless.explain(text))?).end();
     }
     Ok(parts)
+}
+
+/// Makes a row of each blank line from `start` on. In a table of one column, that is a missing value.
+pub fn keep_blank_lines(text: &[u8], start: usize, parts: &mut Vec<Part>) -> Result<()> {
+    // Python's csv module on Windows ends lines with "\r\r\n", so a "\r" counts only if there is no "\n".
+    let blank_lines = |gap: Range<usize>| {
+        let line_end = if text[gap.clone()].contains(&b'\n') { b'\n' } else { b'\r' };
+        // The first line end belongs to the row before.
+        gap.filter(move |&at| text[at] == line_end).skip(1).map(|at| at..at)
+    };
+    parts.push(Part { start: text.len(), spans: Vec::new(), has_quotes: false });
+    let (mut end, last) = (start, parts.len() - 1);
+    for (index, part) in parts.iter_mut().enumerate() {
+        let (start, mut spans) = (end, Vec::with_capacity(part.len()));
+        let mut push = |span: Range<usize>| {
+            spans.push([u32::try_from(span.start - start)?, u32::try_from(span.end - start)?]);
+            anyhow::Ok(())
+        };
+        for row in (0..part.len()).map(|row| part.span(row)) {
+            if row.start > end + 1 {
+                blank_lines(end..row.start).try_for_each(&mut push)?;
+            }
+            end = row.end;
+            push(row)?;
+        }
+        if index == last {
+            blank_lines(end..text.len()).try_for_each(push)?;
+        }
+        (part.start, part.spans) = (start, spans);
+    }
+    Ok(())
 }
 
 /// The number, from 1, of the line that holds a byte.

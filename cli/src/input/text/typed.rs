@@ -1,4 +1,4 @@
-//! A text table as typed arrays. A column becomes numbers only if that loses nothing that was typed.
+//! A text table as typed arrays. A column becomes numbers unless it holds text or identifiers.
 
 use std::sync::Arc;
 
@@ -9,12 +9,18 @@ use arrow_schema::{DataType, Field, Schema};
 use rayon::prelude::*;
 
 use super::TextTable;
-use crate::input::{Table, Typed};
+use super::number::{Notation, is_missing};
+use crate::input::table::{Table, Typed};
 
-/// The types that hold every cell seen so far.
+/// The kinds of cell, as bits, so that a column's kinds can be joined.
 const INTEGER: u8 = 1;
-const FLOAT: u8 = 2;
-const STRING: u8 = 4;
+/// An integer that an i64 holds and an f64 may not.
+const LONG_INTEGER: u8 = 2;
+const FRACTION: u8 = 4;
+/// A word such as `NA`, which is a missing value among numbers and text anywhere else.
+const MISSING_WORD: u8 = 8;
+const TEXT: u8 = 16;
+const NOT_UTF8: u8 = 32;
 
 /// Whether a number has only digits before any point, and no zero in front.
 fn is_plain_whole(digits: &[u8]) -> bool {
@@ -29,26 +35,73 @@ fn integer(cell: &[u8]) -> Option<i64> {
     if digits.len() < cell.len() { 0i64.checked_sub_unsigned(size) } else { size.try_into().ok() }
 }
 
-/// Whether a cell is the shortest spelling of an f64.
-fn is_float(cell: &[u8]) -> bool {
-    // Up to 15 digits come back from an f64 as they went in, so only zeros at the ends could be lost.
-    let digits = cell.strip_prefix(b"-").unwrap_or(cell);
-    if let Some(point) = digits.iter().position(|&byte| byte == b'.').filter(|_| digits.len() <= 16)
-        && let (whole, [_, fraction @ ..]) = digits.split_at(point)
-        && fraction.iter().all(u8::is_ascii_digit)
+/// Whether a cell that reads as `value` would lose something as a number: it is a code such as `007`, a
+/// telephone number, or has more digits than an f64 keeps.
+fn is_identifier(cell: &[u8], value: f64, notation: Notation) -> bool {
+    let unsigned = cell.strip_prefix(b"-").or(cell.strip_prefix(b"+")).unwrap_or(cell);
+    if matches!(unsigned, [b'0', b'0'..=b'9', ..]) {
+        return true;
+    }
+    if value.is_infinite() {
+        // "inf" is a number, but "12e999" is a code.
+        return cell.iter().any(u8::is_ascii_digit);
+    }
+    let digits = |text: &[u8]| Vec::from_iter(text.iter().copied().filter(u8::is_ascii_digit));
+    match cell.iter().rposition(|&byte| byte == notation.decimal) {
+        Some(_) if cell.len() <= 18 => false,
+        _ if cell.contains(&b'e') || cell.contains(&b'E') => false,
+        None => {
+            let is_dialled = cell.starts_with(b"+") || cell.contains(&b' ');
+            value.abs() >= (1u64 << 53) as f64 || is_dialled && value >= 1e7
+        }
+        // Programs print an f64 with any number of digits, and those come back from it.
+        Some(mark) => {
+            let typed = digits(cell);
+            let count = typed.iter().skip_while(|&&digit| digit == b'0').count();
+            let zeros_at_end = typed.iter().rev().take_while(|&&digit| digit == b'0').count();
+            let decimals = (cell.len() - mark - 1).min(u16::MAX.into());
+            count > 17 + zeros_at_end && digits(format!("{value:.decimals$}").as_bytes()) != typed
+        }
+    }
+}
+
+/// A cell's kind. `is_number` means that its column was clustered, and so holds numbers.
+#[inline]
+fn kind_of(cell: &[u8], notation: Notation, is_number: bool) -> u8 {
+    let trimmed = cell.trim_ascii();
+    if let Some(value) = integer(trimmed) {
+        return if value.unsigned_abs() <= 1 << 53 { INTEGER } else { LONG_INTEGER };
+    }
+    match is_number
+        || notation
+            .parse(trimmed)
+            .is_ok_and(|value| value.is_nan() || !is_identifier(trimmed, value, notation))
     {
-        return is_plain_whole(whole) && matches!(fraction, [b'0'] | [.., b'1'..=b'9']);
+        true if trimmed.last().is_none_or(|last| !last.is_ascii_digit()) && is_missing(trimmed) => {
+            MISSING_WORD
+        }
+        true => FRACTION,
+        false => text_kind(cell),
     }
-    let Ok(value) = fast_float2::parse::<f64, _>(cell) else { return false };
-    let is_shortest = |cell: &[u8]| cell.strip_suffix(b".0").unwrap_or(cell) == value.to_string().as_bytes();
-    if !cell.contains(&b'e') {
-        return zmij::Buffer::new().format(value).as_bytes() == cell || is_shortest(cell);
+}
+
+fn text_kind(cell: &[u8]) -> u8 {
+    if cell.is_ascii() || str::from_utf8(cell).is_ok() { TEXT } else { NOT_UTF8 }
+}
+
+/// The type that holds a column with these kinds of cell.
+fn type_of(kinds: u8, is_number: bool) -> DataType {
+    let has = |kind: u8| kinds & kind != 0;
+    let is_text = has(TEXT) || kinds == MISSING_WORD || has(LONG_INTEGER) && has(FRACTION);
+    if has(NOT_UTF8) {
+        DataType::Binary
+    } else if is_text && !is_number {
+        DataType::Utf8
+    } else if has(FRACTION) {
+        DataType::Float64
+    } else {
+        DataType::Int64
     }
-    // Exponents have no one spelling, so they count if they are as Python writes them: 1e-05, 1.5e+20.
-    let shortest = format!("{value:e}");
-    let python =
-        shortest.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)));
-    python.is_some_and(|(digits, power)| format!("{digits}e{power:+03}").as_bytes() == cell)
 }
 
 enum Builder {
@@ -62,34 +115,22 @@ impl TextTable {
         let width = self.columns.len();
         let mut is_number = vec![false; width];
         numeric.iter().for_each(|&column| is_number[column] = true);
-        let fitting = |part| {
-            let mut fits = vec![INTEGER | FLOAT | STRING; width];
+        let kinds_in = |part| {
+            let mut kinds = vec![0; width];
             self.scan(part, |_, column, cell| {
-                let fit = &mut fits[column];
-                if cell.is_empty() {
-                    return Ok(());
-                }
-                if let Some(value) = (*fit & INTEGER != 0).then(|| integer(cell)).flatten() {
-                    *fit &= if value.unsigned_abs() <= 1 << 53 { !0 } else { !FLOAT };
-                } else if is_number[column] || *fit & FLOAT != 0 && is_float(cell) {
-                    *fit &= !INTEGER;
-                } else {
-                    *fit &= if cell.is_ascii() || str::from_utf8(cell).is_ok() { STRING } else { 0 };
-                }
+                kinds[column] |= match kinds[column] & (TEXT | NOT_UTF8) {
+                    _ if cell.text.is_empty() => 0,
+                    0 => kind_of(cell.text, self.notations[column], is_number[column]),
+                    _ => text_kind(cell.text),
+                };
                 Ok(())
             })?;
-            Ok(fits)
+            Ok(kinds)
         };
-        let parts: Vec<Vec<u8>> = (0..self.parts()).into_par_iter().map(fitting).collect::<Result<_>>()?;
+        let parts: Vec<Vec<u8>> = (0..self.parts()).into_par_iter().map(kinds_in).collect::<Result<_>>()?;
         let field = |column: usize| {
-            let data_type = match parts.iter().fold(INTEGER | FLOAT | STRING, |all, part| all & part[column])
-            {
-                fits if fits & INTEGER != 0 => DataType::Int64,
-                fits if fits & FLOAT != 0 || is_number[column] => DataType::Float64,
-                0 => DataType::Binary,
-                _ => DataType::Utf8,
-            };
-            Field::new(&self.columns[column].name, data_type, true)
+            let kinds = parts.iter().fold(0, |all, part| all | part[column]);
+            Field::new(&self.columns[column].name, type_of(kinds, is_number[column]), true)
         };
         let schema = Arc::new(Schema::new((0..width).map(field).collect::<Vec<_>>()));
         Ok(Typed { schema: schema.clone(), read: Box::new(move |part| self.arrays(part, &schema)) })
@@ -105,14 +146,14 @@ impl TextTable {
         let mut builders: Vec<Builder> = schema.fields().iter().map(builder).collect();
         self.scan(part, |_, column, cell| {
             match &mut builders[column] {
-                Builder::Integer(builder) => builder.append_option(integer(cell)),
+                Builder::Integer(builder) => builder.append_option(integer(cell.text.trim_ascii())),
                 Builder::Float(builder) => {
-                    let value = self.notations[column]
-                        .parse(cell)
-                        .or_else(|cause| fast_float2::parse(cell).or(Err(cause)))?;
+                    let value = self.notations[column].parse(cell.text)?;
                     builder.append_option(Some(value).filter(|value| !value.is_nan()));
                 }
-                Builder::Bytes(builder) => builder.append_option(Some(cell).filter(|cell| !cell.is_empty())),
+                Builder::Bytes(builder) => {
+                    builder.append_option((!cell.text.is_empty() || cell.is_quoted()).then_some(cell.text))
+                }
             }
             Ok(())
         })?;

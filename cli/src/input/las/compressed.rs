@@ -11,7 +11,7 @@ use crate::panics::decoding;
 
 /// The LASzip record's first number, if the points are one stream with no chunks.
 const UNCHUNKED: [u8; 2] = [1, 0];
-/// A stream is decompressed this many bytes at a time, so that a false count costs little.
+/// A stream is decompressed in steps of at least this many bytes, so that a false count costs little.
 const STEP_BYTES: usize = 1 << 22;
 
 /// The `rows` points of `stride` bytes that start at `start`, as the LASzip `record` describes them.
@@ -25,7 +25,9 @@ pub fn decompress(file: &[u8], start: usize, record: &[u8], rows: usize, stride:
             let (mut stream, mut points) = (LasZipDecompressor::new(source, laszip)?, Vec::new());
             while points.len() < rows * stride {
                 let done = points.len();
-                points.resize((done + STEP_BYTES / stride * stride).min(rows * stride), 0);
+                let more = (STEP_BYTES.max(done / 16) / stride * stride).min(rows * stride - done);
+                points.reserve_exact(more);
+                points.resize(done + more, 0);
                 stream.decompress_many(&mut points[done..])?;
             }
             anyhow::Ok(points)
