@@ -178,10 +178,7 @@ impl Workload {
                 let input = Input::open_npy(path)?;
                 let columns = Vec::from_iter(0..input.table().columns().len());
                 // A copy, so that the first call does not pay for reading the file.
-                Ok(match input.table().numbers(&columns)? {
-                    Points::F32(matrix) => matrix.into_owned().into(),
-                    Points::F64(matrix) => matrix.into_owned().into(),
-                })
+                Ok(input.table().numbers(&columns)?.into_owned()?)
             }
             Source::Blobs { rows, columns } => Ok(blobs(rows, columns).into()),
         }

@@ -98,9 +98,10 @@ fn invalid_cells(points: &Points) -> Vec<(usize, usize)> {
         });
         cells.collect()
     }
-    match points {
-        Points::F32(matrix) => search(matrix.as_slice(), matrix.ncols().max(1)),
-        Points::F64(matrix) => search(matrix.as_slice(), matrix.ncols().max(1)),
+    let columns = points.columns().max(1);
+    match points.as_f32() {
+        Some(matrix) => search(matrix.as_slice(), columns),
+        None => search(points.as_f64().and_then(|matrix| matrix.to_slice()), columns),
     }
 }
 
@@ -156,7 +157,7 @@ impl<'t> Loaded<'t> {
         let keys: Vec<Keys> = keys.collect::<Result<_>>().context("--group-by")?;
         let groups = keys.iter().fold(None, |outer: Option<Groups>, keys| {
             let outer = |point| outer.as_ref().map_or(0, |outer| outer.group_of(point) as u32);
-            Some(Groups::new(rows().enumerate().map(|(point, row)| (outer(point), keys.numbers[row]))))
+            Some(Groups::try_new(rows().enumerate().map(|(point, row)| (outer(point), keys.numbers[row])))?)
         });
         let mut scaled: Option<Points> = None;
         for scale in selection.conversion.iter().chain(&args.scale) {

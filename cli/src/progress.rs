@@ -40,6 +40,7 @@ impl Progress {
             Phase::Link => "linking core points",
             Phase::Nearest => "finding nearest neighbours",
             Phase::Span => "building the hierarchy",
+            Phase::Sweep => "sweeping",
             Phase::Distances => "scoring",
             _ => "labelling",
         };

@@ -45,10 +45,7 @@ impl Scale {
 
     /// The points, which are finite, after scaling. A constant column becomes 0.
     pub fn apply(&self, points: &Points) -> Result<Points<'static>> {
-        let mut scaled = match points {
-            Points::F32(matrix) => matrix.mapv(f64::from),
-            Points::F64(matrix) => matrix.to_owned(),
-        };
+        let mut scaled = points.view().into_f64()?;
         let (rows, columns) = scaled.dim();
         if scaled.is_empty() {
             return Ok(scaled.into());

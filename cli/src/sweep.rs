@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::time::Instant;
 
 use anyhow::Result;
-use corescan::{Hierarchy, Params, Stats, SweepPoint};
+use corescan::{EpsValues, Sweep, SweepPoint};
 use serde_json::json;
 
 use crate::args::SweepArgs;
@@ -12,7 +12,7 @@ use crate::job::Job;
 use crate::load::Loaded;
 use crate::plot::{self, PlotFile};
 use crate::values::{EpsList, Length, unit};
-use crate::words::{counted, exact, to_digits};
+use crate::words::{counted, exact};
 
 pub fn run(args: &SweepArgs) -> Result<()> {
     let metric = args.input.metric()?;
@@ -25,7 +25,10 @@ pub fn run(args: &SweepArgs) -> Result<()> {
     let given = lengths.map(|lengths| measure_all(&loaded, lengths)).transpose()?;
 
     let (computing, metric) = (Instant::now(), loaded.metric());
-    let (sweep, stats) = sweep(&job, &loaded, given, args.min_samples)?;
+    let values = given.map_or(EpsValues::Spread(EpsList::DEFAULT_COUNT), EpsValues::Given);
+    let dataset = loaded.dataset(&job.engine, &job.progress)?;
+    let Sweep { points: sweep, stats, .. } =
+        dataset.sweep(loaded.groups.as_ref(), args.min_samples, values)?;
     let computing = computing.elapsed();
     let record = |point: &SweepPoint| {
         let SweepPoint { eps, clusters, noise_share, largest_share, .. } = point;
@@ -53,47 +56,6 @@ fn measure_all(loaded: &Loaded, lengths: &[Length]) -> Result<Vec<f64>> {
     values.sort_by(f64::total_cmp);
     values.dedup();
     Ok(values)
-}
-
-/// Sums up the clustering at each eps, of which there is at least one.
-fn sweep(
-    job: &Job,
-    loaded: &Loaded,
-    given: Option<Vec<f64>>,
-    min_samples: usize,
-) -> Result<(Vec<SweepPoint>, Stats)> {
-    let dataset = loaded.dataset(&job.engine, &job.progress)?;
-    let Some(groups) = loaded.groups.as_ref().filter(|groups| groups.count() > 1) else {
-        let hierarchy = dataset.hierarchy(min_samples)?;
-        let values = given.unwrap_or_else(|| default_range(&hierarchy));
-        let cut = |(at, &eps): (usize, &f64)| {
-            job.progress.show("sweeping", at as f64 / values.len() as f64);
-            hierarchy.sweep_point(&job.engine, eps)
-        };
-        let sweep = values.iter().enumerate().map(cut).collect::<Result<_, _>>()?;
-        return Ok((sweep, hierarchy.stats().clone()));
-    };
-    // No one tree spans the groups, so each eps is a run of its own, and the largest group sets the range.
-    let largest_groups_range = || {
-        let largest = (0..groups.count()).map(|group| groups.rows(group)).max_by_key(|rows| rows.len());
-        let points = loaded.points().select(largest.unwrap_or_default());
-        anyhow::Ok(default_range(&job.engine.dataset(points, loaded.metric())?.hierarchy(min_samples)?))
-    };
-    let (mut sweep, mut stats) = (Vec::new(), Stats::default());
-    for eps in given.map_or_else(largest_groups_range, Ok)? {
-        let result = dataset.cluster_groups(groups, Params::new(eps, min_samples)?)?;
-        sweep.push(SweepPoint::new(eps, &result));
-        stats = result.stats;
-    }
-    Ok((sweep, stats))
-}
-
-/// Values short enough to type into `corescan cluster`.
-fn default_range(hierarchy: &Hierarchy) -> Vec<f64> {
-    let range = hierarchy.eps_range(EpsList::DEFAULT_COUNT);
-    let mut values: Vec<f64> = range.into_iter().map(|eps| to_digits(eps, 3)).collect();
-    values.dedup();
-    values
 }
 
 /// CSV for programs, and columns for people.

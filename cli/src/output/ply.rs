@@ -55,7 +55,7 @@ impl PropertyNames {
 pub(super) fn write(rows: &Labelled, out: &mut (dyn Write + Send)) -> Result<()> {
     let axes = axes(rows.table(), &rows.loaded.selection)?;
     let positions = rows.table().numbers(&axes)?;
-    let is_single = matches!(positions, Points::F32(_));
+    let is_single = positions.as_f32().is_some();
     let (fields, bytes) = match rows.input {
         Input::Las(file) => (&file.records.fields[..], &file.records.bytes[..]),
         Input::Records(records) if records.shape() == Shape::Cloud => {
