@@ -157,7 +157,7 @@ impl<'t> Loaded<'t> {
         let keys: Vec<Keys> = keys.collect::<Result<_>>().context("--group-by")?;
         let groups = keys.iter().fold(None, |outer: Option<Groups>, keys| {
             let outer = |point| outer.as_ref().map_or(0, |outer| outer.group_of(point) as u32);
-            Some(Groups::try_new(rows().enumerate().map(|(point, row)| (outer(point), keys.numbers[row])))?)
+            Some(Groups::new(rows().enumerate().map(|(point, row)| (outer(point), keys.numbers[row]))))
         });
         let mut scaled: Option<Points> = None;
         for scale in selection.conversion.iter().chain(&args.scale) {

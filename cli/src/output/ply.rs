@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use corescan::Points;
 
 use super::Labelled;
 use crate::columns::{Selection, find};
