@@ -1,8 +1,8 @@
-//! The spanning tree, its cuts and HDBSCAN, against plain versions written from their definitions.
+//! The spanning tree and its cuts, against plain versions written from their definitions.
 
-use corescan::{Dataset, Error, Groups, HdbscanParams, Kind, Metric, NOISE, Params, Points, Selection};
+use corescan::{Dataset, EpsValues, Error, Groups, HdbscanParams, Metric, NOISE, Params, Points, SweepPoint};
 use fastrand::Rng;
-use ndarray::{Array2, Axis, array};
+use ndarray::{Array2, array};
 
 use crate::support::*;
 
@@ -112,146 +112,55 @@ fn edge_sizes_and_bad_settings() {
     assert_eq!(weighted.hdbscan(HdbscanParams::new(2, 2).unwrap()).unwrap_err(), Error::WeightsUnsupported);
 }
 
-/// HDBSCAN from the top down: a cluster loses all its heaviest edges at once, again and again.
-struct PlainHdbscan<'a> {
-    reach: &'a Array2<f64>,
-    min_cluster_size: usize,
-    selection: Selection,
-}
-
-/// A cluster's rows, each with its probability.
-type Picked = Vec<(usize, f64)>;
-
-impl PlainHdbscan<'_> {
-    fn parts_below(&self, rows: &[usize], weight: f64) -> Vec<Vec<usize>> {
-        let (mut rest, mut parts) = (rows.to_vec(), Vec::new());
-        while let Some(first) = rest.pop() {
-            let (mut part, mut at) = (vec![first], 0);
-            while let Some(&from) = part.get(at) {
-                part.extend(rest.extract_if(.., |to| self.reach[[from, *to]] < weight));
-                at += 1;
-            }
-            parts.push(part);
-        }
-        parts
-    }
-
-    /// The best total stability within a cluster born at level `birth`, the clusters that give it, and
-    /// the level at which each row drops out of every cluster.
-    fn explore(&self, mut rows: Vec<usize>, birth: Option<f64>) -> (f64, Vec<Picked>, Vec<(usize, f64)>) {
-        let (mut stability, mut exits) = (0.0, Vec::new());
-        let (children, densest) = loop {
-            let weight = *tree_weights(self.reach, &rows).last().unwrap();
-            let (mut large, small): (Vec<_>, Vec<_>) = self
-                .parts_below(&rows, weight)
-                .into_iter()
-                .partition(|part| part.len() >= self.min_cluster_size);
-            let (level, dropped) = (weight.recip(), small.concat());
-            let leaving = if large.len() == 1 { dropped.len() } else { rows.len() };
-            stability += leaving as f64 * (level - birth.unwrap_or(0.0));
-            exits.extend(dropped.into_iter().map(|row| (row, level)));
-            if large.len() != 1 {
-                break (large, level);
-            }
-            rows = large.remove(0);
-        };
-        let (is_leaf, mut below, mut picked) = (children.is_empty(), 0.0, Vec::new());
-        for child in children {
-            let found = self.explore(child, Some(densest));
-            below += found.0;
-            picked.extend(found.1);
-            exits.extend(found.2);
-        }
-        if birth.is_some() && (is_leaf || (self.selection != Selection::Leaf && stability >= below)) {
-            let probability = |level: f64| if level >= densest { 1.0 } else { level / densest };
-            return (
-                stability,
-                vec![exits.iter().map(|&(row, level)| (row, probability(level))).collect()],
-                exits,
-            );
-        }
-        (below, picked, exits)
-    }
-
-    fn run(&self) -> (Vec<i64>, Vec<f64>) {
-        let rows = self.reach.nrows();
-        let mut picked = self.explore((0..rows).collect(), None).1;
-        picked.sort_by_key(|cluster| cluster.iter().map(|member| member.0).min());
-        let (mut labels, mut probabilities) = (vec![NOISE; rows], vec![0.0; rows]);
-        for (label, cluster) in (0..).zip(picked) {
-            for (row, probability) in cluster {
-                (labels[row], probabilities[row]) = (label, probability);
-            }
-        }
-        (labels, probabilities)
-    }
-}
-
 #[test]
-fn hdbscan_equals_the_plain_version_in_any_row_order() {
-    let rng = &mut Rng::with_seed(84);
-    for round in 0..30 {
-        let (rows, dims) = (rng.usize(30..160), rng.usize(1..5));
-        let points = match round % 3 {
-            0 => blobs(rng, rows, dims),
-            1 => blobs(rng, rows, dims).mapv(|value| (value * 37.0).round()),
-            _ => with_duplicates(rng, rows, dims),
-        };
-        let (min_cluster_size, min_samples) = (rng.usize(2..12), rng.usize(1..20));
-        let selection = if round % 4 == 0 { Selection::Leaf } else { Selection::ExcessOfMass };
-        let params = HdbscanParams::new(min_cluster_size, min_samples).unwrap().with_selection(selection);
-        let reach = &reachability(&reference().dataset(&points, Metric::Euclidean).unwrap(), min_samples);
-        let (labels, probabilities) = PlainHdbscan { reach, min_cluster_size, selection }.run();
-        let run = |engine, points: &Array2<f64>| {
-            corescan::Engine::dataset(engine, points, Metric::Euclidean).unwrap().hdbscan(params).unwrap()
-        };
-        for (name, engine) in all_engines() {
-            let (found, context) = (run(engine, &points), format!("{name}, round {round}"));
-            assert_same(&found.clustering.labels, &labels, &context);
-            assert_same(&found.probabilities, &probabilities, &context);
-        }
-        let mut order = Vec::from_iter(0..rows);
-        rng.shuffle(&mut order);
-        let shuffled = run(cpu(), &points.select(Axis(0), &order));
-        let mut numbers = std::collections::HashMap::from([(NOISE, NOISE)]);
-        for (at, &row) in order.iter().enumerate() {
-            let next = numbers.len() as i64 - 1;
-            assert_eq!(shuffled.clustering.labels[at], *numbers.entry(labels[row]).or_insert(next));
-            assert_eq!(shuffled.probabilities[at], probabilities[row]);
-        }
+fn tiny_distances_beside_ordinary_ones_are_exact() {
+    let rng = &mut Rng::with_seed(85);
+    // Like a classifier's probabilities: most values are tiny, down to the smallest that f64 has.
+    let probabilities = Array2::from_shape_fn((240, 4), |(row, column)| {
+        if column == row % 2 { 1.0 } else { rng.f64() * 0.1f64.powi(rng.i32(100..162)).powi(2) }
+    });
+    let clumps = Array2::from_shape_fn((200, 9), |(row, _)| rng.f64() * 0.1f64.powi(row as i32 % 10 * 33));
+    let sentinel = array![[0.0], [0.001], [0.003], [5.0], [f64::MAX]];
+    for points in [array![[0.0], [1e-145], [1.0]], array![[0.0], [5e-324], [1.0]], probabilities, clumps] {
+        check_tree_and_cuts(rng, &points.into(), Metric::Euclidean, 2);
     }
-}
-
-#[test]
-fn hdbscan_finds_the_three_groups_of_the_lesson() {
-    let points = [0.0, 0.2, 0.4, 0.6, 1.0, 1.2, 1.4, 1.6, 5.0, 6.0, 7.0, 8.0].map(|x| [x]);
-    let points = ndarray::arr2(&points);
     for (name, engine) in all_engines() {
-        let dataset = engine.dataset(&points, Metric::Euclidean).unwrap();
-        let found = dataset.hdbscan(HdbscanParams::new(3, 2).unwrap()).unwrap();
-        assert_eq!(found.clustering.labels, [0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2], "{name}");
+        let k_dist = |points| engine.dataset(points, Metric::Euclidean).unwrap().k_distances(1).unwrap().k_dist;
+        assert_eq!(k_dist(array![[0.0], [1e-145], [1.0]]), [1e-145, 1e-145, 1.0], "{name}");
+        let unit = 2f64.powi(-530).powi(2);
+        assert_eq!(k_dist(array![[0.0, 0.0], [3.0 * unit, 4.0 * unit], [0.0, 1.0]]), [5.0 * unit, 5.0 * unit, 1.0]);
+        assert_eq!(k_dist(sentinel.clone()), [0.001, 0.001, 0.002, 5.0 - 0.003, f64::MAX], "{name}");
     }
 }
 
 #[test]
-fn hdbscan_treats_each_group_alone() {
-    let points = array![[0.0], [0.0], [0.1], [0.1], [5.0], [5.0], [5.2], [5.3], [0.05]];
-    let groups = Groups::new([0, 1, 0, 1, 0, 1, 0, 1, 2]);
-    let dataset = cpu().dataset(&points, Metric::Euclidean).unwrap();
-    let found = dataset.hdbscan_in_groups(&groups, HdbscanParams::new(2, 2).unwrap()).unwrap();
-    assert_eq!(found.clustering.labels, [0, 1, 0, 1, 2, 3, 2, 3, NOISE]);
-    assert_eq!(found.clustering.kinds[8], Kind::Noise);
-    assert_eq!(found.probabilities, [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0]);
+fn a_sweep_equals_its_runs_with_and_without_groups() {
+    let points = blobs(&mut Rng::with_seed(86), 900, 2);
+    let (dataset, groups) = (cpu().dataset(&points, Metric::Euclidean).unwrap(), Groups::new((0..900).map(|row| row % 3)));
+    for groups in [None, Some(&groups)] {
+        let sweep = dataset.sweep(groups, 4, EpsValues::Spread(6)).unwrap().points;
+        assert!(sweep.len() == 6 && sweep[0].noise_share > 0.9 && sweep[5].noise_share < 0.05, "{sweep:?}");
+        for point in &sweep {
+            let params = Params::new(point.eps, 4).unwrap();
+            let run = groups.map_or_else(|| dataset.cluster(params), |groups| dataset.cluster_groups(groups, params));
+            assert_eq!(*point, SweepPoint::new(point.eps, &run.unwrap()).unwrap());
+        }
+        assert_eq!(dataset.sweep(groups, 4, EpsValues::Given(vec![sweep[2].eps])).unwrap().points, [sweep[2]]);
+    }
+    assert!(matches!(dataset.sweep(None, 4, EpsValues::Spread(1 << 50)), Err(Error::OutOfMemory(_))));
 }
 
 #[test]
-fn dbcv_follows_its_definition() {
-    // In each pair the core distance and only edge are the pair's own distance, 1 and 2. They are 9 apart.
-    let points = array![[0.0], [1.0], [10.0], [12.0], [50.0]];
-    let dataset = cpu().dataset(&points, Metric::Euclidean).unwrap();
-    let expected = (2.0 * (9.0 - 1.0) / 9.0 + 2.0 * (9.0 - 2.0) / 9.0) / 5.0;
-    assert!((dataset.dbcv(&[0, 0, 7, 7, NOISE]).unwrap() - expected).abs() < 1e-15);
-    assert!(dataset.dbcv(&[0, 0, 1, 1, 0]).unwrap() < 0.0);
-    assert_eq!(dataset.dbcv(&[0, 0, 0, 0, NOISE]), Ok(0.0));
-    assert_eq!(dataset.dbcv(&[0]), Err(Error::LabelCount { rows: 5, found: 1 }));
+fn a_finished_tree_obeys_only_the_cancel_of_the_call_that_reads_it() {
+    let (points, cancel) = (blobs(&mut Rng::with_seed(87), 200, 2), corescan::Cancel::new());
+    let (watched, params) = (cpu().clone().with_cancel(cancel.clone()), HdbscanParams::new(5, 5).unwrap());
+    let dataset = watched.dataset(&points, Metric::Euclidean).unwrap();
+    let (hierarchy, tree) = (dataset.hierarchy(5).unwrap(), dataset.hdbscan_tree(params).unwrap());
+    cancel.cancel();
+    for (engine, expected) in [(cpu(), None), (&watched, Some(Error::Cancelled))] {
+        assert_eq!(hierarchy.cut(engine, 0.1).err(), expected);
+        assert_eq!(hierarchy.eps_range(engine, 3).err(), expected);
+        assert_eq!(tree.clusters(engine, params.rules()).err(), expected);
+        assert_eq!(tree.components_below(engine, 0.1, 2).err(), expected);
+    }
 }

@@ -7,6 +7,7 @@ mod equality;
 mod extremes;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod hdbscan;
 mod hierarchy;
 mod input;
 mod nearest;
