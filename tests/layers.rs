@@ -17,7 +17,7 @@ fn upward_imports(text: &str, layer: usize, depth: usize) -> Vec<String> {
     let is_upward = |line: &&str| {
         // A name that the crate's root exports again would hide its layer, so paths must start with one.
         let is_allowed =
-            |path: &str| LAYERS[layer..].iter().any(|name| path.starts_with(&format!("{name}::")));
+            |path: &str| LAYERS[layer..].iter().any(|name| path.split([':', ')']).next() == Some(name));
         !line.split("crate::").skip(1).all(is_allowed) || line.contains(&"super::".repeat(depth + 1))
     };
     lines.filter(is_upward).map(str::to_owned).collect()
