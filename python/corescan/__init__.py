@@ -6,11 +6,14 @@ array([ 0,  0, -1])
 """
 
 from . import _native
-from ._estimator import DBSCAN, Summary, dbscan
-from ._functions import Device, dbcv, devices, find_eps, k_distances, neighbor_counts
+from ._dbscan import DBSCAN, dbscan
+from ._devices import Device, devices
+from ._functions import dbcv, find_eps, k_distances, neighbor_counts
 from ._hdbscan import HDBSCAN
 from ._hierarchy import Hierarchy, Sweep
 from ._plot import plot_k_distances
+from ._stored import version_1 as _version_1
+from ._summary import Summary
 
 __version__ = _native.VERSION
 __all__ = [
@@ -28,3 +31,8 @@ __all__ = [
     "neighbor_counts",
     "plot_k_distances",
 ]
+
+# A pickle names a class by its module. With the public one there, the private modules are free to change.
+for _class in DBSCAN, HDBSCAN, Device, Hierarchy, Summary, Sweep:
+    _class.__module__ = __name__
+_version_1.supply_old_names(globals())

@@ -7,27 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from . import _native, _parameters
-from ._metrics import MetricLike
+from . import _parameters
+from ._metric import MetricLike
 from ._parameters import BACKENDS, Backend
+from ._stored import Storable
 
 
-class Released:
-    """Ties a pickle to the release that wrote it."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_corescan_version": _native.VERSION}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if (version := state.pop("_corescan_version", None)) != _native.VERSION:
-            _parameters.warn(
-                f"this object was pickled by corescan {version}, and may not work in {_native.VERSION}; "
-                "make it again"
-            )
-        vars(self).update(state)
-
-
-class Clusterer(Released, ClusterMixin, BaseEstimator):
+class Clusterer(Storable, ClusterMixin, BaseEstimator):
     """A scikit-learn estimator that runs on the library."""
 
     metric: MetricLike
@@ -38,6 +24,7 @@ class Clusterer(Released, ClusterMixin, BaseEstimator):
     feature_names_in_: NDArray[np.object_]
 
     def _all_or_nothing(self, fit: Callable[..., None], *arguments: Any) -> Self:
+        """Run a fit, and undo its changes if it fails."""
         before = vars(self).copy()
         try:
             fit(*arguments)
@@ -47,6 +34,7 @@ class Clusterer(Released, ClusterMixin, BaseEstimator):
         return self
 
     def _hardware(self) -> tuple[str, int]:
+        """The checked back end and thread count."""
         return _parameters.choice("backend", self.backend, BACKENDS), _parameters.threads(self.n_jobs)
 
     def __sklearn_is_fitted__(self) -> bool:

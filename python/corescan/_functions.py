@@ -1,50 +1,15 @@
 """Questions about points other than their clusters."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _inputs, _metrics, _native, _parameters
-from ._datasets import Lists, Points, Settings, dataset
-from ._inputs import Matrix
-from ._metrics import MetricLike
-from ._parameters import BACKENDS, RULES, Backend, Rule
-from ._progress import progress_bar
-
-
-class Options(TypedDict, total=False):
-    """The keyword arguments that these functions share with `DBSCAN`, with the same defaults."""
-
-    metric: MetricLike
-    metric_params: dict[str, Any] | None
-    algorithm: str
-    leaf_size: int
-    p: float | None
-    n_jobs: int | None
-    backend: Backend
-    verbose: bool
-
-
-@contextmanager
-def opened(X: Matrix, options: Options) -> Iterator[Points | Lists]:
-    """The dataset for X under some options, with a progress bar while it is open."""
-    if unknown := options.keys() - Options.__annotations__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    metric = _metrics.resolve(
-        options.get("metric", "euclidean"),
-        options.get("p"),
-        options.get("metric_params"),
-        options.get("algorithm", "auto"),
-        options.get("leaf_size", 30),
-    )
-    backend = _parameters.choice("backend", options.get("backend", "auto"), BACKENDS)
-    threads = _parameters.threads(options.get("n_jobs"))
-    X = _inputs.checked(X)
-    with progress_bar(options.get("verbose", False)) as progress:
-        yield dataset(X, metric, Settings(backend, threads, progress))
+from . import _metric, _parameters
+from ._arrays import Matrix
+from ._kernels import KernelDataset
+from ._options import Options, open_dataset
+from ._parameters import RULES, Rule
 
 
 def k_distances(
@@ -71,7 +36,7 @@ def k_distances(
     >>> k_distances([[0], [1], [5]], 1)
     array([1., 1., 4.])
     """
-    with opened(X, options) as points:
+    with open_dataset(X, options) as points:
         return points.k_distances(_parameters.count("k", k))[bool(prime)]
 
 
@@ -96,7 +61,7 @@ def find_eps(X: Matrix, k: int = 4, rule: Rule = "auto", **options: Unpack[Optio
     >>> find_eps([[0], [2], [4], [6]], k=1, rule="empirical")
     2.0
     """
-    with opened(X, options) as points:
+    with open_dataset(X, options) as points:
         return points.find_eps(_parameters.choice("rule", rule, RULES), _parameters.count("k", k))
 
 
@@ -128,7 +93,7 @@ def neighbor_counts(X: Matrix, radii: ArrayLike, **options: Unpack[Options]) -> 
         raise _parameters.ParameterError.about(
             "radii", "one or a list of finite numbers, none negative", radii
         )
-    with opened(X, options) as points:
+    with open_dataset(X, options) as points:
         points.metric.check_radius("a radius", max(values, default=0))
         counts = points.neighbor_counts(values).astype(np.int64)
     return counts if given.ndim else counts[:, 0]
@@ -159,27 +124,9 @@ def dbcv(X: Matrix, labels: ArrayLike, **options: Unpack[Options]) -> float:
     given = np.asarray(labels)
     if given.ndim != 1 or given.dtype.kind not in "iu":
         raise ValueError(f"labels must be 1-D integers, not {given.dtype} of shape {given.shape}")
-    with opened(X, options) as points:
-        if not isinstance(points, Points):
-            raise ValueError(f"dbcv needs dense coordinates, and the metric must be {_metrics.WITH_KERNELS}")
-        if len(given) != len(points.job[0]):
-            raise ValueError(f"there are {len(given)} labels for {len(points.job[0])} rows")
-        return _native.dbcv(points.job, np.require(given, np.int64, ["C", "A"]))
-
-
-class Device(NamedTuple):
-    """A GPU adapter, real or emulated."""
-
-    #: The adapter's own name.
-    name: str
-    #: The graphics API that reaches it, such as "vulkan".
-    api: str
-    #: The driver's name and version.
-    driver: str
-    #: Whether it is a program that emulates a GPU on the CPU. backend="auto" never uses one.
-    is_software: bool
-
-
-def devices() -> list[Device]:
-    """The GPU adapters on this machine. backend="gpu" uses the first."""
-    return [Device(*fields) for fields in _native.devices()]
+    with open_dataset(X, options) as points:
+        if not isinstance(points, KernelDataset):
+            raise ValueError(f"dbcv needs dense coordinates, and the metric must be {_metric.WITH_KERNELS}")
+        if len(given) != len(points.X):
+            raise ValueError(f"there are {len(given)} labels for {len(points.X)} rows")
+        return points.dbcv(np.require(given, np.int64, ["C", "A"]))

@@ -1,6 +1,5 @@
 """Group keys: rows with different keys are never neighbours."""
 
-from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,8 +21,8 @@ def checked(groups: Any, rows: int) -> Keys | None:
     if keys.shape != (rows,):
         raise ValueError(f"groups must have one key for each of the {rows} rows, not shape {keys.shape}")
     if keys.dtype.kind in "mM" and not np.isnat(keys).any():
-        # Older NumPy hashes equal times alike only in one unit. `astype(object)` would make
-        # nanoseconds plain integers.
+        # Older NumPy gives equal times different hashes if their units differ, so they get one unit.
+        # `astype(object)` will not do, because it turns nanoseconds into plain integers.
         micro = keys.astype(f"{keys.dtype.kind}8[us]")
         return np.fromiter(micro if (micro == keys).all() else keys, object)
     return keys if keys.dtype.kind in "biu" else keys.astype(object)
@@ -51,15 +50,3 @@ def shared_codes(first: Keys, second: Keys) -> tuple[Codes, Codes]:
     """The codes of two sets of keys, in one numbering."""
     both = codes(np.concatenate([first, second], dtype=None if first.dtype == second.dtype else object))
     return both[: len(first)], both[len(first) :]
-
-
-def matches(first: Codes, second: Codes) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    """For each code that is in both, its rows in the first and in the second."""
-    shared = np.intersect1d(first, second)
-
-    def rows_by_code(found: Codes) -> Iterator[NDArray[np.intp]]:
-        order = np.argsort(found, kind="stable")
-        starts, ends = (np.searchsorted(found[order], shared, side) for side in ("left", "right"))
-        return (order[start:end] for start, end in zip(starts, ends, strict=True))
-
-    return zip(rows_by_code(first), rows_by_code(second), strict=True)

@@ -2,37 +2,23 @@
 
 import math
 import sys
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.metrics import pairwise_distances_chunked
 from sklearn.utils.validation import check_is_fitted
 
-from . import _inputs, _metrics, _parameters
+from . import _arrays, _inputs, _metric, _native, _parameters
+from ._arrays import Doubles, Labels, Matrix
 from ._base import Clusterer
-from ._datasets import Labels, Settings, dataset
-from ._inputs import Matrix
-from ._metrics import Metric, MetricLike
+from ._dispatch import dataset
+from ._hdbscan_state import INFINITE_ROW, NAN_ROW, HdbscanState
+from ._metric import Metric, MetricLike
 from ._parameters import Backend, ParameterError
 from ._progress import progress_bar
-
-#: scikit-learn's labels for rows that are left out.
-_INFINITE, _MISSING = -2, -3
-_MEDOID_MEBIBYTES = 64
-
-
-class Selection(NamedTuple):
-    """Checked settings, which the native module reads by name."""
-
-    min_cluster_size: int
-    min_samples: int
-    max_cluster_size: int
-    cluster_selection_method: str
-    cluster_selection_epsilon: float
-    allow_single_cluster: bool
-    alpha: float
+from ._records import Execution
+from ._records import Selection as Selection  # The native module's stub imports it from here.
 
 
 class HDBSCAN(Clusterer):
@@ -72,7 +58,7 @@ class HDBSCAN(Clusterer):
     probabilities_ : ndarray of shape (n_samples,)
         How firmly each row belongs to its cluster, up to 1. It is 0 outside them, and NaN for a row with NaN.
     centroids_ : ndarray of shape (n_clusters, n_features)
-        Each cluster's mean, weighted by `probabilities_`.
+        Each cluster's mean, weighted by `probabilities_`; on the sphere, the place above that centre of mass.
     medoids_ : ndarray of shape (n_clusters, n_features)
         Each cluster's row with the least sum of distances to the others, weighted likewise.
     n_features_in_ : int
@@ -90,6 +76,8 @@ class HDBSCAN(Clusterer):
     probabilities_: NDArray[np.float64]
     centroids_: NDArray[np.float64]
     medoids_: NDArray[np.float64]
+    _state: HdbscanState
+    _state_class = HdbscanState
 
     def __init__(
         self,
@@ -167,34 +155,51 @@ class HDBSCAN(Clusterer):
 
     def _fit(self, X: Matrix) -> None:
         selection, (backend, threads) = self._selection(), self._hardware()
-        metric = _metrics.resolve(self.metric, None, self.metric_params, self.algorithm, self.leaf_size)
+        metric = _metric.resolve(self.metric, None, self.metric_params, self.algorithm, self.leaf_size)
         metric.check_radius("cluster_selection_epsilon", selection.cluster_selection_epsilon)
         if self.store_centers is not None:
             _parameters.choice("store_centers", self.store_centers, ("centroid", "medoid", "both"))
             if metric.name == "precomputed":
                 raise ValueError("Cannot store centers when using a precomputed distance matrix.")
-        X = _inputs.checked(X, self)
-        labels = np.zeros(X.shape[0], np.int64) if metric.name == "precomputed" else _left_out(X)
+        X, metric = _inputs.checked(X, self), metric.for_columns_of(X)
+        labels = (
+            np.zeros(X.shape[0], np.int64) if metric.name == "precomputed" else _labels_of_unusable_rows(X)
+        )
         is_kept = labels == 0
-        X = X if is_kept.all() else X[is_kept]
+        kept = X if is_kept.all() else X[is_kept]
+        try:
+            found, strengths, tree = self._cluster(kept, metric, selection, backend, threads)
+        except ValueError as error:
+            if kept is X or not metric.kernel:
+                raise
+            raise _inputs.renumbered(error, lambda row: int(np.flatnonzero(is_kept)[row])) from None
+        self.labels_, self.probabilities_ = labels, np.where(labels == NAN_ROW, np.nan, 0)
+        self.labels_[is_kept], self.probabilities_[is_kept] = found, strengths
+        self._state = HdbscanState(tree, len(labels), X.shape[1])
+
+    def _cluster(
+        self, X: Matrix, metric: Metric, selection: Selection, backend: str, threads: int
+    ) -> tuple[Labels, Doubles, "_native.HdbscanTree"]:
+        """The labels, probabilities and tree of finite rows. It sets any centres."""
         if selection.min_samples > X.shape[0]:
+            name = "min_samples" if self.min_samples else "min_samples, which defaults to min_cluster_size,"
             raise ValueError(
-                f"min_samples is {selection.min_samples}, and must be at most the number of finite rows: "
+                f"{name} is {selection.min_samples}, and must be at most the number of finite rows: "
                 f"n_samples={X.shape[0]}"
             )
-        with progress_bar(self.verbose) as progress:
-            points = dataset(X, metric, Settings(backend, threads, progress))
-            points.require_symmetric()
-            self._tree, self._alpha = points.hierarchy(selection), selection.alpha
-            found, strengths = self._tree.hdbscan(selection)
-        self.labels_, self.probabilities_ = labels, np.where(labels == _MISSING, np.nan, 0)
-        self.labels_[is_kept], self.probabilities_[is_kept] = found, strengths
         for name in "centroids_", "medoids_":
             self.__dict__.pop(name, None)
-        if self.store_centers in ("centroid", "both"):
-            self.centroids_ = _centroids(_inputs.doubles(X), found, strengths)
-        if self.store_centers in ("medoid", "both"):
-            self.medoids_ = _medoids(_inputs.doubles(X), found, strengths, points.metric)
+        with progress_bar(self.verbose) as progress:
+            points = dataset(X, metric, Execution(backend, threads, progress))
+            points.require_symmetric()
+            tree = points.hdbscan_tree(selection)
+            found, strengths = tree.clusters()
+            if self.store_centers in ("centroid", "both"):
+                self.centroids_ = points.centroids(found, strengths)
+            if self.store_centers in ("medoid", "both"):
+                medoids = X[points.medoid_rows(found, strengths)]
+                self.medoids_ = np.asarray(medoids.toarray() if sparse.issparse(X) else medoids, np.float64)
+        return found, strengths, tree
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Labels:
         """Cut the tree at one height, which gives DBSCAN's clusters without their border points.
@@ -212,16 +217,9 @@ class HDBSCAN(Clusterer):
             Coded as `labels_` is.
         """
         check_is_fitted(self)
-        height = _parameters.positive("cut_distance", cut_distance) * self._alpha
-        found, is_core = self._tree.cut(math.nextafter(height, 0), self._hardware()[1])
-        groups = np.where(is_core, found, -1 - np.arange(len(found)))
-        _, firsts, groups, sizes = np.unique(
-            groups, return_index=True, return_inverse=True, return_counts=True
-        )
-        large = np.flatnonzero(sizes >= _parameters.count("min_cluster_size", min_cluster_size))
-        numbers, labels = np.full(len(sizes), -1), self.labels_.copy()
-        numbers[large[np.argsort(firsts[large])]] = np.arange(len(large))
-        labels[labels > _INFINITE] = numbers[groups]
+        height = _parameters.positive("cut_distance", cut_distance)
+        size, labels = _parameters.count("min_cluster_size", min_cluster_size), self.labels_.copy()
+        labels[labels > INFINITE_ROW] = self._state.tree.cut(height, size, self._hardware()[1])
         return labels
 
     def __sklearn_tags__(self) -> Any:
@@ -230,40 +228,11 @@ class HDBSCAN(Clusterer):
         return tags
 
 
-def _left_out(X: Matrix) -> Labels:
+def _labels_of_unusable_rows(X: Matrix) -> Labels:
     """The label of each row that is not finite, and 0 for the others."""
-    labels, values = np.zeros(X.shape[0], np.int64), X.data if sparse.issparse(X) else X
+    labels, values = np.zeros(X.shape[0], np.int64), _arrays.stored_values(X)
     if X.dtype.kind == "f" and not np.isfinite(values).all():
-        for label, test in (_INFINITE, np.isinf), (_MISSING, np.isnan):
+        for label, test in (INFINITE_ROW, np.isinf), (NAN_ROW, np.isnan):
             at = np.nonzero(test(values))[0]
             labels[np.searchsorted(X.indptr, at, side="right") - 1 if sparse.issparse(X) else at] = label
     return labels
-
-
-def _members(labels: Labels, strengths: NDArray[np.float64]) -> Matrix:
-    """A sparse matrix with each cluster's rows and their strengths."""
-    rows = np.flatnonzero(labels >= 0)
-    return sparse.csr_array((strengths[rows], (labels[rows], rows)), shape=(labels.max() + 1, len(labels)))
-
-
-def _as_array(X: Matrix) -> Matrix:
-    return X.toarray() if sparse.issparse(X) else X
-
-
-def _centroids(X: Matrix, labels: Labels, strengths: NDArray[np.float64]) -> Matrix:
-    members = _members(labels, strengths)
-    return _as_array(members @ X) / members.sum(axis=1)[:, None]
-
-
-def _medoids(X: Matrix, labels: Labels, strengths: NDArray[np.float64], metric: Metric) -> Matrix:
-    members, medoids = _members(labels, strengths), []
-    name, points = ("haversine", np.radians(X)) if metric.name == "great_circle" else (metric.name, X)
-    if metric.name == "minkowski" and metric.kernel:
-        name = metric.kernel
-    for start, end in zip(members.indptr, members.indptr[1:], strict=False):
-        rows = members.indices[start:end]
-        blocks = pairwise_distances_chunked(
-            points[rows], metric=name, working_memory=_MEDOID_MEBIBYTES, **metric.params
-        )
-        medoids.append(rows[np.concatenate([block @ strengths[rows] for block in blocks]).argmin()])
-    return _as_array(X[np.array(medoids, np.intp)])

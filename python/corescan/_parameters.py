@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeGuard
 
 import joblib
 import numpy as np
@@ -43,15 +43,22 @@ def flag(name: str, value: object) -> bool:
     raise ParameterError.about(name, "True or False", value)
 
 
+def _is_integer(value: object) -> TypeGuard[int]:
+    # NumPy counts its durations among the integers.
+    return isinstance(value, int | Integral) and not isinstance(value, np.timedelta64)
+
+
 def count(name: str, value: object, least: int = 1) -> int:
-    """A positive integer."""
-    if isinstance(value, int | Integral) and least <= int(value) <= sys.maxsize:
+    """An integer that is `least` or more."""
+    if _is_integer(value) and least <= int(value) <= sys.maxsize:
         return int(value)
     raise ParameterError.about(name, f"an integer from {least} to 2**63 - 1", value)
 
 
 def number(value: object) -> float:
     """A real number as a float, and anything else as NaN, which fails every range check."""
+    if isinstance(value, np.timedelta64):
+        return math.nan
     try:
         return float(value) if isinstance(value, float | Real) else math.nan
     except OverflowError:
@@ -75,23 +82,23 @@ def eps_or_rule(value: object) -> float | str:
 
 
 @functools.cache
-def _cores() -> int:
+def _cpu_count() -> int:
     return int(joblib.cpu_count())
 
 
 def threads(n_jobs: object) -> int:
     """The thread count for `n_jobs`: None and -1 are every core, and -2 is all but one."""
     if n_jobs is None:
-        return _cores()
-    if not isinstance(n_jobs, Integral) or int(n_jobs) == 0:
+        return _cpu_count()
+    if not _is_integer(n_jobs) or int(n_jobs) == 0:
         raise ParameterError.about("n_jobs", "None or an integer other than 0", n_jobs)
     jobs = int(n_jobs)
-    return min(jobs, _cores()) if jobs > 0 else max(_cores() + 1 + jobs, 1)
+    return min(jobs, _cpu_count()) if jobs > 0 else max(_cpu_count() + 1 + jobs, 1)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside this package."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__package__") == __package__:
+    while frame and str(frame.f_globals.get("__package__")).partition(".")[0] == __package__:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

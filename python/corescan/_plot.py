@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from . import _parameters
-from ._functions import Options, find_eps, k_distances
-from ._inputs import Matrix
+from ._arrays import Matrix
+from ._functions import find_eps, k_distances
+from ._options import Options
 from ._parameters import Rule
 
 if TYPE_CHECKING:

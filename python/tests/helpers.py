@@ -8,6 +8,7 @@ import textwrap
 import numpy as np
 import sklearn.cluster
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 #: The GPU tests need an adapter, a software one at least, unless this variable turns them off.
@@ -21,6 +22,12 @@ def blobs(rows=300, columns=2, seed=0):
     X = rng.uniform(-6, 6, (4, columns))[rng.integers(4, size=rows)] + rng.normal(0, 0.5, (rows, columns))
     X[::6] = rng.uniform(-8, 8, X[::6].shape)
     return X
+
+
+def wide(points, columns=1 << 24):
+    """The same rows, in a sparse matrix that is too large to be made dense."""
+    narrow = sparse.csr_array(points)
+    return sparse.csr_array((narrow.data, narrow.indices, narrow.indptr), shape=(len(points), columns))
 
 
 def oracle(distances, eps, min_samples=5, sample_weight=None):

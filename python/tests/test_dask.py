@@ -1,5 +1,6 @@
 """DBSCAN on Dask. Each result is compared with one machine's, on worker processes or in this one."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -18,7 +19,7 @@ from helpers import BACKENDS, blobs
 from numpy.testing import assert_array_equal
 
 import corescan
-from corescan.dask import DBSCAN
+from corescan.dask import DBSCAN, _table
 
 
 @contextmanager
@@ -100,6 +101,111 @@ def test_a_folder_of_parquet_files_with_weights(workers, tmp_path):
     labels = DBSCAN(0.1, part_size=900).fit_predict(table[["x", "y"]], sample_weight=table.weight)
     expected = corescan.DBSCAN(0.1).fit_predict(frame[["x", "y"]], sample_weight=frame.weight)
     assert_array_equal(table.assign(label=labels).compute().label, expected)
+
+
+@pytest.fixture(params=["threads", "workers"])
+def anywhere(request):
+    if request.param == "workers":
+        request.getfixturevalue("workers")
+
+
+@pytest.fixture
+def survey(tmp_path):
+    rows = np.arange(3000)
+    frame = pd.DataFrame(blobs(3000), columns=["x", "y"]).assign(row=rows, key=rows % 13, weight=rows % 7 / 3)
+    dd.from_pandas(frame.assign(note="text"), npartitions=6).to_parquet(tmp_path / "survey")
+    return dd.read_parquet(tmp_path / "survey")
+
+
+def sites():
+    return dd.from_pandas(pd.DataFrame({"key": range(12), "site": range(100, 112)}), npartitions=4)
+
+
+STEPS = {
+    "nothing": lambda table: table,
+    "filter": lambda table: table[table.x > -5],
+    "filter that empties partitions": lambda table: table[table.row > 1200],
+    "sort on tied keys": lambda table: table.sort_values("key"),
+    "index": lambda table: table.set_index("row"),
+    "merge": lambda table: table.merge(sites(), on="key", broadcast=False),
+    "broadcast merge": lambda table: table.merge(sites(), on="key", broadcast=True),
+    "shuffle": lambda table: table.shuffle("key"),
+    "repartition by size": lambda table: table.repartition(partition_size="60kB"),
+}
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_a_table_gets_its_labels_after_any_step(anywhere, survey, step):
+    table = STEPS[step](survey)
+    labelled = DBSCAN(0.1, part_size=1500).fit_assign(table, ["x", "y"], weight_column="weight")
+    found = labelled.compute()
+    assert list(found) == [*table.columns, "cluster"] and (found.dtypes == labelled.dtypes).all()
+    assert sorted(found.x) == sorted(table.compute(scheduler="synchronous").x)
+    expected = corescan.DBSCAN(0.1).fit_predict(found[["x", "y"]], sample_weight=found.weight)
+    assert_array_equal(found.cluster, expected, strict=True)
+    pd.testing.assert_frame_equal(labelled[labelled.cluster >= 0].compute(), found[found.cluster >= 0])
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_the_labels_stay_with_their_rows_through_any_step(survey, step):
+    labelled = DBSCAN(0.1).fit_assign(survey, ("x", "y"), name="label")
+    expected = corescan.DBSCAN(0.1).fit_predict(survey[["x", "y"]].compute())
+    found = STEPS[step](labelled)
+    found = found[found.label >= 0].reset_index().compute()
+    assert len(found) > 1000
+    assert_array_equal(found.label, expected[found.row])
+
+
+def test_a_labelled_table_keeps_its_divisions(here):
+    table = dd.from_pandas(pd.DataFrame(blobs()), npartitions=3)
+    labelled = DBSCAN().fit_assign(table, [0, 1])
+    assert labelled.divisions == table.divisions
+    assert_array_equal(labelled.loc[150:].cluster.compute(), corescan.DBSCAN().fit_predict(blobs())[150:])
+
+
+def reordered_after(reads, collection):
+    """A collection of one chunk that gives its rows backwards after so many reads."""
+    calls = itertools.count()
+    return collection.map_partitions(
+        lambda part: part if next(calls) < reads else part[::-1], meta=collection
+    )
+
+
+def test_rows_that_come_in_another_order_are_refused(here):
+    table = dd.from_pandas(pd.DataFrame(blobs(), columns=["x", "y"]), npartitions=1)
+    with pytest.raises(ValueError, match=r"chunk 0 of X now has .* another order"):
+        DBSCAN().fit_predict(reordered_after(1, table)).compute()
+    # Weights are also read for their length.
+    with pytest.raises(ValueError, match=r"chunk 0 of sample_weight now has .* another order"):
+        DBSCAN().fit_predict(table, sample_weight=reordered_after(2, table.x + 9)).compute()
+    with pytest.raises(ValueError, match="another order"):
+        DBSCAN().fit_assign(reordered_after(1, table), ["x", "y"]).compute()
+
+
+def test_a_table_that_differs_from_its_own_columns_is_refused(here):
+    table = dd.from_pandas(pd.DataFrame(blobs(), columns=["x", "y"]), npartitions=1)
+    model = DBSCAN().fit(table)
+    backwards = table.map_partitions(lambda part: part[::-1])
+    with pytest.raises(ValueError, match="chunk 0 of the table"):
+        _table.with_labels(backwards, ["x", "y"], "cluster", model.labels_, model._state.job).compute()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"table": da.zeros((4, 2))}, "'table' parameter"),
+        ({"columns": "x"}, "'columns' parameter"),
+        ({"columns": ["x", "z"]}, "no column 'z'"),
+        ({"columns": []}, "no columns|0 feature|at least one"),
+        ({"name": 1}, "'name' parameter"),
+        ({"weight_column": "w"}, "no column 'w'"),
+        ({"weight_column": da.ones(4)}, "'weight_column' parameter"),
+    ],
+)
+def test_bad_arguments_for_a_table_are_refused(here, arguments, message):
+    table = dd.from_pandas(pd.DataFrame({"x": [0.0] * 4}), npartitions=1)
+    with pytest.raises(ValueError, match=message):
+        DBSCAN().fit_assign(**{"table": table, "columns": ["x"], **arguments})
 
 
 def test_the_manuals_example(tmp_path):

@@ -20,7 +20,9 @@ KERNELS = [
     ({"metric": "manhattan"}, "cityblock"),
     ({"metric": "cityblock"}, "cityblock"),
     ({"metric": "minkowski", "p": 1}, "cityblock"),
+    ({"metric": "p", "metric_params": {"p": 1}}, "cityblock"),
     ({"metric": "chebyshev"}, "chebyshev"),
+    ({"metric": "infinity"}, "chebyshev"),
     ({"metric": "minkowski", "p": math.inf}, "chebyshev"),
     ({"metric": "cosine"}, "cosine"),
 ]
@@ -72,7 +74,7 @@ def test_components_are_a_copy_of_the_core_rows(columns, n_jobs):
 @pytest.mark.parametrize("columns", [1, 2, 3, 5])
 @pytest.mark.parametrize("share", [0, 0.7, 1])
 def test_large_components_are_copied_by_several_threads(columns, share):
-    from corescan._inputs import take_rows
+    from corescan._arrays import take_rows
 
     rng = np.random.default_rng(0)
     X, keep = rng.random((600_001, columns)), rng.random(600_001) < share

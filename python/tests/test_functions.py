@@ -103,9 +103,7 @@ def test_a_long_curve_is_thinned_and_keeps_its_ends():
     assert curve.get_xydata()[[0, -1]].tolist() == [[0, k_dist.max()], [4999, k_dist.min()]]
 
 
-@pytest.mark.parametrize(
-    "module", ["", "._estimator", "._functions", "._hdbscan", "._hierarchy", ".dask._estimator"]
-)
+@pytest.mark.parametrize("module", ["", "._dbscan", "._functions", ".dask"])
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module("corescan" + module))
     assert attempted and not failed

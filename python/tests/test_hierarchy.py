@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import sklearn.cluster
-from helpers import BACKENDS, blobs
+from helpers import BACKENDS, blobs, wide
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
@@ -22,12 +22,6 @@ def renumbered(labels):
     """Clusters numbered by their first rows."""
     numbers = {}
     return [label if label < 0 else numbers.setdefault(label, len(numbers)) for label in labels]
-
-
-def wide(points):
-    """The same rows, in a sparse matrix that is too large to be made dense."""
-    narrow = sparse.csr_array(points)
-    return sparse.csr_array((narrow.data, narrow.indices, narrow.indptr), shape=(len(points), 1 << 24))
 
 
 @pytest.mark.parametrize("min_samples", [1, 2, 6])

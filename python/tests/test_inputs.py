@@ -61,7 +61,6 @@ DTYPES = [
     "u8",
     ">i8",
     "O",
-    "m8[s]",
 ]
 FORMS = {
     **{dtype: lambda X, dtype=dtype: X.astype(int).astype(dtype) for dtype in DTYPES},
@@ -146,7 +145,6 @@ BIG = 2**53 + 1
         ([[10**400]], "beyond the range"),
         (pd.DataFrame({"x": [0.5], "t": [BIG]}), f"row 0, column 1 is {BIG}"),
         (pl.DataFrame({"x": [0.5], "t": [BIG]}), f"row 0, column 1 is {BIG}"),
-        (np.array([["NaT"]], "M8[s]"), "NaT"),
         (np.ma.masked_equal([[1.0, -999.0]], -999), "masked"),
         (np.array([[1j]]), "Complex"),
         ([["a"]], "strings"),

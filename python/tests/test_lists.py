@@ -1,4 +1,4 @@
-"""Input with no native kernel: other metrics, large sparse features and precomputed distances."""
+"""Input with no native kernel: other metrics, and large sparse features."""
 
 import math
 import pickle
@@ -9,9 +9,9 @@ from helpers import assert_same_fit, blobs, euclidean_oracle, oracle, telling_ep
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist, pdist, squareform
-from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 
-from corescan import DBSCAN, _chunks, _searches, find_eps, k_distances, neighbor_counts
+from corescan import DBSCAN, HDBSCAN, find_eps, k_distances, neighbor_counts
+from corescan._lists import chunks, precomputed, search
 
 WEIGHTS = np.array([1.0, 0.5, 2.0])
 COVARIANCE = np.array([[2.0, 0.5, 0.0], [0.5, 1.0, 0.0], [0.0, 0.0, 3.0]])
@@ -19,7 +19,7 @@ COVARIANCE = np.array([[2.0, 0.5, 0.0], [0.5, 1.0, 0.0], [0.0, 0.0, 3.0]])
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(_searches, "CHUNK_PAIRS", 20_000)
+    monkeypatch.setattr(search, "CHUNK_PAIRS", 20_000)
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "brute", "ball_tree"])
@@ -57,6 +57,31 @@ def test_boolean_metrics_follow_the_definition(metric, min_samples):
     eps = np.sort(np.sort(distances)[:, min_samples - 1])[100] or 0.01
     model = DBSCAN(eps, min_samples=min_samples, metric=metric).fit(X)
     assert_same_fit(model, oracle(distances, eps, min_samples))
+
+
+@pytest.mark.parametrize(
+    ("options", "same"),
+    [
+        ({"metric": "p"}, {}),
+        ({"metric": "p", "metric_params": {"p": 3}}, {"metric": "minkowski", "metric_params": {"p": 3}}),
+        ({"metric": "infinity"}, {"metric": "chebyshev"}),
+        ({"metric": "matching"}, {"metric": "hamming"}),
+        ({"metric": "sokalmichener"}, {"metric": "rogerstanimoto"}),
+        ({"metric": "pyfunc", "metric_params": {"func": math.dist}}, {"metric": math.dist}),
+    ],
+    ids=str,
+)
+def test_a_metrics_second_name_means_the_same(options, same):
+    X = np.round(blobs(80, 12) / 4)
+    assert_array_equal(k_distances(X, **options), k_distances(X, **same))
+    labels = HDBSCAN(**options).fit_predict(X)
+    assert labels.max() > 0
+    assert_array_equal(labels, HDBSCAN(**same).fit_predict(X))
+
+
+def test_pyfunc_needs_its_function():
+    with pytest.raises(ValueError, match="needs a callable under 'func'"):
+        DBSCAN(metric="pyfunc").fit([[0.0]])
 
 
 def test_mahalanobis_takes_a_covariance():
@@ -104,11 +129,10 @@ def test_asking_for_the_gpu_without_a_kernel_warns():
 
 def test_chunks_are_bounded_and_in_order():
     X = np.arange(1000.0)[:, None]
-    search = _searches.precomputed(cdist(X, X))
-    chunks = list(_chunks.within(search, np.arange(1000), 600, threads=3))
-    assert max(len(targets) for _, targets, _ in chunks) <= _searches.CHUNK_PAIRS
+    found = list(chunks.within(precomputed.among_rows(cdist(X, X)), np.arange(1000), 600, threads=3))
+    assert max(len(targets) for _, targets, _ in found) <= search.CHUNK_PAIRS
     assert_array_equal(
-        np.concatenate([targets for _, targets, _ in chunks]), np.nonzero(cdist(X, X) <= 600)[1]
+        np.concatenate([targets for _, targets, _ in found]), np.nonzero(cdist(X, X) <= 600)[1]
     )
 
 
@@ -150,7 +174,7 @@ def test_large_sparse_input_gives_exactly_the_dense_results(metric, kind):
 
 
 def test_sparse_and_dense_mix_in_predict(monkeypatch):
-    monkeypatch.setattr("corescan._datasets.SMALL_SPARSE", 0)
+    monkeypatch.setattr("corescan._arrays.SMALL_SPARSE", 0)
     dense = sparse_points("tenths")
     for fitted, new in (dense, sparse.csr_array(dense)), (sparse.csr_matrix(dense), dense):
         model = DBSCAN(0.15).fit(fitted)
@@ -166,69 +190,3 @@ def test_repeated_and_unsorted_entries_add_up_in_a_copy():
 def test_a_sparse_value_that_is_not_finite_is_named():
     with pytest.raises(ValueError, match="row 2, column 0 is inf"):
         DBSCAN().fit(spread_out([[1.0], [0.0], [np.inf]]))
-
-
-@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array, sparse.coo_matrix])
-def test_precomputed_distances_give_the_points_results(form):
-    X, new = np.split(blobs(400), [300])
-    weights = np.random.default_rng(0).uniform(-0.5, 2, 300)
-    distances = form(cdist(X, X))
-    model, expected = DBSCAN(0.4, metric="precomputed"), DBSCAN(0.4)
-    assert_same_fit(model.fit(distances, sample_weight=weights), expected.fit(X, sample_weight=weights))
-    assert_array_equal(model.predict(form(cdist(new, X))), expected.predict(new))
-    assert_array_equal(
-        k_distances(distances, 3, prime=True, metric="precomputed"), k_distances(X, 3, prime=True)
-    )
-    assert_same_fit(model.set_params(eps="auto").fit(distances), DBSCAN("auto").fit(X))
-
-
-def test_stored_zeros_are_neighbours_and_missing_entries_are_not():
-    X = np.repeat([[0.0], [5.0], [9.0]], [3, 3, 1], axis=0)
-    graph = radius_neighbors_graph(X, 1, mode="distance")
-    model = DBSCAN(min_samples=3, metric="precomputed").fit(graph)
-    assert model.labels_.tolist() == [0, 0, 0, 1, 1, 1, -1]
-    assert_array_equal(model.predict(graph), model.labels_)
-    assert graph.nnz == 12
-
-
-def test_precomputed_f32_is_widened_before_it_is_compared():
-    distances = np.array([[0, 0.1], [0.1, 0]], np.float32)
-    assert DBSCAN(0.1, min_samples=2, metric="precomputed").fit_predict(distances).tolist() == [-1, -1]
-
-
-def test_asymmetric_distances_warn_and_do_not_depend_on_the_row_order():
-    distances = np.array([[0, 0, 9, 9], [0, 0, 0, 9], [9, 9, 0, 0], [9, 9, 0, 0]])
-    for matrix in distances, distances[::-1, ::-1]:
-        with pytest.warns(UserWarning, match="not symmetric"):
-            assert DBSCAN(min_samples=2, metric="precomputed").fit_predict(matrix).tolist() == [0] * 4
-
-
-def test_a_nearest_neighbour_graph_gives_the_true_cores_and_noise():
-    X = blobs()
-    with pytest.warns(UserWarning, match="not symmetric"):
-        model = DBSCAN(0.5, metric="precomputed").fit(kneighbors_graph(X, 12, mode="distance"))
-    assert_same_fit(model, euclidean_oracle(X, 0.5))
-
-
-def test_similarities_warn():
-    with pytest.warns(UserWarning, match="not similarities"):
-        DBSCAN(metric="precomputed").fit(np.eye(3))
-
-
-@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-@pytest.mark.parametrize(
-    ("matrix", "message"),
-    [
-        ([[0, 1.0]], "square"),
-        ([[0, -1.0], [1, 0]], "Negative"),
-        ([[0, 1], [np.nan, 0]], "row 1, column 0 is NaN"),
-    ],
-)
-def test_bad_distances_are_refused(matrix, message, form):
-    with pytest.raises(ValueError, match=message):
-        DBSCAN(metric="precomputed").fit(form(matrix))
-
-
-def test_k_dist_needs_k_stored_distances():
-    with pytest.raises(ValueError, match="row 0 has distances to only 2 other rows"):
-        k_distances(kneighbors_graph(blobs(), 2, mode="distance"), 3, metric="precomputed")

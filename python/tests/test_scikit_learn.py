@@ -1,21 +1,25 @@
 """scikit-learn's own checks and tests, run on this package."""
 
 import inspect
+import math
 import pickle
 import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 import sklearn.cluster
-from helpers import assert_same_fit, blobs, euclidean_oracle, run_python
+from helpers import blobs, euclidean_oracle, run_python
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.neighbors import BallTree
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import corescan
-from corescan import DBSCAN
+from corescan import DBSCAN, HDBSCAN
 
 
 def test_check_estimator_passes_with_nothing_skipped():
@@ -115,17 +119,49 @@ def test_an_unfitted_estimator_says_so():
         DBSCAN().predict([[0.0]])
 
 
-def test_a_pickle_keeps_the_fit():
-    X = blobs()
-    model = DBSCAN(0.4).fit(X)
-    loaded = pickle.loads(pickle.dumps(model))
-    assert_same_fit(loaded, model)
-    assert_array_equal(loaded.components_, model.components_)
-    assert_array_equal(loaded.predict(X), model.labels_)
+def core_share(model, X, y=None):
+    return len(model.core_sample_indices_) / len(model.labels_)
 
 
-def test_a_pickle_from_another_release_warns(monkeypatch):
-    saved = pickle.dumps(DBSCAN())
-    monkeypatch.setattr(corescan._native, "VERSION", "99.0.0")
-    with pytest.warns(UserWarning, match=f"pickled by corescan {corescan.__version__}"):
-        pickle.loads(saved)
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline], ids=["bare", "pipeline"])
+def test_routed_groups_go_to_the_splitter_alone(wrap):
+    X, groups = blobs(), np.arange(300) % 6
+
+    def scores(model):
+        search = GridSearchCV(
+            wrap(model),
+            {"dbscan__eps" if wrap is make_pipeline else "eps": [0.3, 0.6]},
+            scoring=lambda fitted, X: core_share(fitted[-1] if wrap is make_pipeline else fitted, X),
+            cv=GroupKFold(3),
+            error_score="raise",
+        )
+        return search.fit(X, groups=groups).cv_results_["mean_test_score"]
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        expected = scores(sklearn.cluster.DBSCAN())
+        assert_array_equal(scores(DBSCAN()), expected)
+        assert (scores(DBSCAN().set_fit_request(groups=True)) < expected).all()
+
+
+def test_requested_groups_reach_fit_and_predict():
+    X, groups = blobs(), np.arange(300) % 2
+    expected = DBSCAN().fit_predict(X, groups=groups)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = DBSCAN().set_fit_request(groups=True).set_predict_request(groups=True)
+        pipeline = pickle.loads(pickle.dumps(make_pipeline(model)))
+        assert_array_equal(pipeline.fit_predict(X, groups=groups), expected)
+        assert_array_equal(pipeline.predict(X, groups=groups), expected)
+        with pytest.raises(TypeError, match="groups"):
+            make_pipeline(DBSCAN()).fit(X, groups=groups)
+
+
+def test_every_metric_name_that_it_lists_is_taken():
+    X = (blobs(60) > 0) + blobs(60) / 100
+    # SciPy has dropped these two, so they fail in scikit-learn too.
+    gone = {"kulsinski", "wminkowski"}
+    names = {*BallTree.valid_metrics, *sklearn.metrics.pairwise._VALID_METRICS} - gone
+    assert {"p", "infinity", "matching", "pyfunc"} <= names
+    for name in names:
+        params = {"func": math.dist} if name == "pyfunc" else None
+        assert DBSCAN(3, metric=name, metric_params=params).fit_predict(X).max() >= 0
+        assert len(HDBSCAN(metric=name, metric_params=params, store_centers="both").fit_predict(X)) == 60

@@ -15,7 +15,7 @@ ROUNDED = {"centre", "eps"}
 
 
 def test_the_first_format_has_every_case():
-    assert {path.stem for path in FOLDER.glob("v1/*.pickle")} == {*write.CASES, "dbscan_times"}
+    assert {path.stem for path in FOLDER.glob("v1/*.pickle")} == set(write.V1_CASES)
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")

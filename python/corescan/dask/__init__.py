@@ -8,3 +8,6 @@ except ImportError as error:
 from ._estimator import DBSCAN
 
 __all__ = ["DBSCAN"]
+
+# A pickle names a class by its module. With the public one there, the private modules are free to change.
+DBSCAN.__module__ = __name__

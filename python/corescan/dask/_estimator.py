@@ -1,21 +1,25 @@
 """The estimator."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import dask.array as da
+import dask.dataframe as dd
+from dask import is_dask_collection
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from .. import _metrics, _parameters
+from .. import _metric, _parameters
 from .._parameters import BACKENDS, Backend, ParameterError
-from . import _survey
+from .._stored import Storable
+from . import _survey, _table
 from ._parts import Job
-from ._run import run
+from ._state import DaskState
 
 #: A part's default size, at 8 bytes a value and 40 more a row. Clustering it takes about twice as much.
 _PART_BYTES = 128 << 20
 
 
-class DBSCAN(ClusterMixin, BaseEstimator):
+class DBSCAN(Storable, ClusterMixin, BaseEstimator):
     """Exact DBSCAN of a Dask array or data frame, with the labels that one machine would give.
 
     Parameters
@@ -26,7 +30,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         The number or total weight of neighbours, itself included, that makes a point core.
     metric : str, default="euclidean"
         "euclidean", "manhattan", "chebyshev" or "cosine"; "great_circle" for latitude and longitude in
-        degrees, with eps in metres; or "haversine", with radians for both.
+        degrees, with eps in metres; or "haversine", with radians for both. Latitude comes first, unless a
+        data frame's column names say otherwise.
     backend : {"auto", "gpu", "cpu", "reference"}, default="auto"
         Where each worker computes distances. Each gives the same labels.
     n_jobs : int, default=None
@@ -62,6 +67,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     part_sizes_: da.Array
     n_links_: da.Array
     n_features_in_: int
+    _state: DaskState
+    _state_class = DaskState
 
     def __init__(
         self,
@@ -86,7 +93,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         Parameters
         ----------
         X : Dask array or data frame of shape (n_samples, n_features)
-            The points. They must be the same each time that they are read.
+            The points. They must be the same, in the same order, each time that they are read, or computing
+            the attributes raises an error. After a sort or merge, use `fit_assign`.
         y : None
             Ignored.
         sample_weight : Dask array, Dask series or array-like of shape (n_samples,), default=None
@@ -101,9 +109,9 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             _parameters.positive("eps", self.eps),
             _parameters.count("min_samples", self.min_samples),
         )
-        metric = _metrics.resolve(self.metric)
+        metric = _metric.resolve(self.metric)
         if metric.kernel is None:
-            raise ParameterError.about("metric", _metrics.WITH_KERNELS, self.metric)
+            raise ParameterError.about("metric", _metric.WITH_KERNELS, self.metric)
         metric.check_radius("eps", eps)
         backend = _parameters.choice("backend", self.backend, BACKENDS)
         _parameters.threads(self.n_jobs)
@@ -111,15 +119,83 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         columns = X.shape[1]
         part_size = max(_PART_BYTES // (8 * columns + 40), 1) if self.part_size is None else self.part_size
 
-        starts, plan = _survey.survey(X, metric.kernel, eps, _parameters.count("part_size", part_size))
-        weights, has_negative = (
-            (None, False) if sample_weight is None else _survey.weights(sample_weight, starts)
+        metric = metric.for_columns_of(X)
+        survey = _survey.survey(X, metric, eps, _parameters.count("part_size", part_size))
+        weights = _survey.weights(sample_weight, survey.starts)
+        job = Job(
+            kernel=str(metric.kernel),
+            eps=eps,
+            min_samples=min_samples,
+            backend=backend,
+            n_jobs=self.n_jobs,
+            has_negative_weight=weights.has_negative,
+            starts=survey.starts,
+            is_longitude_first=metric.is_longitude_first,
+            point_checksums=survey.checksums,
+            weight_checksums=weights.checksums,
         )
-        job = Job(metric.kernel, eps, min_samples, backend, self.n_jobs, has_negative, starts)
-        self.labels_, self.n_clusters_, self.n_links_, self.part_sizes_ = run(X, weights, plan, job)
+        state = DaskState(X, weights.values, survey.plan, job)
+        self.__dict__.update(state.results._asdict(), _state=state)
         self.n_features_in_ = columns
         return self
 
     def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None) -> da.Array:
         """Do as `fit` does, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_assign(
+        self,
+        table: dd.DataFrame,
+        columns: Iterable[Hashable],
+        *,
+        name: str = "cluster",
+        weight_column: Hashable | None = None,
+    ) -> dd.DataFrame:
+        """Fit to some columns of a table, and return the whole table with its labels as one more.
+
+        Unlike `table.assign(cluster=labels)`, this is right whatever filters, sorts or merges come before
+        or after. A table that comes from a sort, merge or other shuffle is persisted first.
+
+        Parameters
+        ----------
+        table : Dask data frame
+            The rows.
+        columns : list of column names
+            The coordinates.
+        name : str, default="cluster"
+            The name of the labels' column. It replaces any column of that name.
+        weight_column : column name, default=None
+            The column that holds what each row counts towards min_samples.
+
+        Returns
+        -------
+        labelled : Dask data frame
+            The lazy table, with its own partitions and index.
+        """
+        if not isinstance(table, dd.DataFrame):
+            raise ParameterError.about("table", "a Dask data frame", type(table))
+        if not isinstance(name, str):
+            raise ParameterError.about("name", "a string", name)
+        if isinstance(columns, str) or not isinstance(columns, Iterable):
+            raise ParameterError.about("columns", "a list of column names", columns)
+        columns = list(columns)
+        if not isinstance(weight_column, Hashable) or is_dask_collection(weight_column):
+            raise ParameterError.about("weight_column", "a column name or None", type(weight_column))
+        for column in columns if weight_column is None else [*columns, weight_column]:
+            if column not in table.columns:
+                raise ValueError(f"the table has no column {column!r}, only {list(table.columns)}")
+        table = _table.repeatable(table)
+        self.fit(table[columns], sample_weight=None if weight_column is None else table[weight_column])
+        return _table.with_labels(table, columns, name, self.labels_, self._state.job)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the lazy attributes, which are built again on loading, unless the user replaced them."""
+        built = self._state.results._asdict() if hasattr(self, "_state") else {}
+        stored = super().__getstate__()
+        return {key: value for key, value in stored.items() if key not in built or value is not built[key]}
+
+    def __setstate__(self, stored: Any) -> None:
+        super().__setstate__(stored)
+        if hasattr(self, "_state"):
+            for key, value in self._state.results._asdict().items():
+                self.__dict__.setdefault(key, value)

@@ -12,19 +12,24 @@ import pandas as pd
 from dask.delayed import Delayed
 from dask.task_spec import DataNode, List, Task, TaskRef
 
-#: What a task sends, by the receiver's number.
+#: The letters that a task sends, by the receiver's number. A letter is any value for one receiver.
 Outbox: TypeAlias = dict[int, Any]
 #: What a task receives, by the sender's number, which ascends.
 Inbox: TypeAlias = dict[int, Any]
-#: An inbox on its way.
+#: A reference to an inbox: to a shuffle's output, or to each sender's letter.
 Post: TypeAlias = TaskRef | list[TaskRef]
 
 #: Up to this many senders or receivers, plain tasks beat the set-up and the copies of a shuffle.
 _FEW = 32
 
 
+def keeping_partitions() -> Any:
+    """A context in which Dask's optimiser does not join partitions, so that they match the caller's."""
+    return dask.config.set({"optimization.tune.active": False})
+
+
 def _pack(sender: int, outbox: Outbox) -> pd.DataFrame:
-    """One row a letter, so that the shuffle's cost for each row hardly counts."""
+    """An outbox as a frame for the shuffle. That has a cost for each row, so a whole letter is one row."""
     letters = [pickle.dumps((sender, letter), pickle.HIGHEST_PROTOCOL) for letter in outbox.values()]
     return pd.DataFrame({"to": np.fromiter(outbox, np.int64), "letter": pd.Series(letters, dtype=object)})
 
@@ -54,8 +59,7 @@ class Graph:
 
     def chunks(self, collection: Any) -> list[TaskRef]:
         """The chunks of an array or the partitions of a data frame."""
-        # Tuning would join partitions, which then no longer match the caller's.
-        with dask.config.set({"optimization.tune.active": False}):
+        with keeping_partitions():
             chunks = np.ravel(np.array(collection.to_delayed(), object))
         self.tasks.update(chunks[0].dask)
         return [TaskRef(chunk.key) for chunk in chunks]
@@ -65,7 +69,7 @@ class Graph:
         return self._add(DataNode(self._key(name), value))
 
     def call(self, step: Callable[..., Any], *arguments: Any, name: str | None = None) -> TaskRef:
-        """A task. A list among its arguments is one of references."""
+        """A task. Any list among its arguments must be a list of references."""
         given = (List(*argument) if isinstance(argument, list) else argument for argument in arguments)
         return self._add(Task(self._key(name or step.__name__), step, *given))
 
@@ -82,7 +86,7 @@ class Graph:
         method = dask.config.get("dataframe.shuffle.method", None)
         if method is None and max(len(sent), receivers) <= _FEW:
             return [[self.call(dict.get, box, to, name="letter") for box in sent] for to in range(receivers)]
-        # Without a client the default is partd, whose files a graph that is computed twice would share.
+        # Without a client Dask would shuffle through files, which two computations of one graph would share.
         method = method or ("p2p" if dask.utils.get_default_shuffle_method() == "p2p" else "tasks")
         keys = [self.call(_pack, *numbered, name="post").key for numbered in enumerate(sent)]
         frame = dd.from_graph({}, _pack(0, {}), (None,) * (len(keys) + 1), keys, "corescan-posts")

@@ -26,7 +26,7 @@ class Names(NamedTuple):
 
 
 def merge(links: list[Rows]) -> Rows:
-    """Pairs each linked row with the first that it leads to; the pairs are links again."""
+    """Pairs each linked row with the lowest row that it is linked to. The pairs can be merged again."""
     pairs = np.concatenate([_NO_ROWS.reshape(0, 2), *links])
     return _native.first_rows(pairs.view(np.uint64)).view(np.int64)
 
@@ -55,7 +55,7 @@ def link(first: Cores, second: Cores, job: Job) -> Rows:
 
 
 def rename(firsts: Rows, merged: Rows) -> Names:
-    """Follows a part's clusters through the merge."""
+    """Gives each of a part's clusters the first row of the cluster that it has merged into."""
     at = np.searchsorted(merged[:, 0], firsts)
     moved = np.flatnonzero(at < len(merged))
     moved = moved[merged[at[moved], 0] == firsts[moved]]
@@ -82,7 +82,7 @@ def answer(ranked: tuple[int, Outbox], totals: NDArray[np.int64], chunk: int) ->
 
 
 def number(inbox: Inbox) -> NDArray[np.int64]:
-    """The number of each of `Names.firsts`, then -1, which serves the index -1."""
+    """The number of each of `Names.firsts`, and a last entry so that the index -1 gives -1."""
     return np.concatenate([*inbox.values(), [-1]], dtype=np.int64)
 
 
@@ -97,9 +97,10 @@ def border(
     """The lowest cluster that reaches each candidate from this part or an earlier one, or -1."""
     found = np.full(len(candidates), -1)
     if len(candidates) and len(cores.points):
-        found = numbers[
-            _native.predict(job.on(candidates), aligned(cores.points), names.places[cores.clusters], job.eps)
-        ]
+        points, kernel, backend, threads, progress = job.on(candidates)
+        clusters = names.places[cores.clusters]
+        model = _native.Model(aligned(cores.points), kernel, clusters, job.eps, None, None, threads)
+        found = numbers[model.predict(points, None, (backend, threads, progress))]
     return found if lowest is None else _lower(found, lowest)
 
 
@@ -114,7 +115,7 @@ def label(
     """Sends a part's labels to their chunks."""
     narrow = np.int32 if max(numbers.max(), borders.max(initial=0)) < 2**31 else np.int64
     labels = numbers[np.append(names.places, -1)].astype(narrow)[members.clusters]
-    candidates = np.flatnonzero(members.is_open)
+    candidates = np.flatnonzero(members.may_be_border)
     labels[candidates] = _lower(labels[candidates].astype(np.int64), borders)
     return {
         chunk: ((members.rows[rows] - job.starts[chunk]).astype(np.uint32), labels[rows])

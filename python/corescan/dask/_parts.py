@@ -1,4 +1,8 @@
-"""The tasks that find each part's core rows and clusters. `corescan::parts` in Rust gives the outline."""
+"""The tasks that find each part's core rows and clusters. `corescan::parts` in Rust gives the outline.
+
+Fitted estimators that release 0.1.0 pickled hold graphs of the tasks in this module, `_merge` and `_graph`.
+So those keep their names and arguments, and a new field of `Job` needs a default.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
@@ -7,15 +11,16 @@ import numpy as np
 from distributed import get_worker
 from numpy.typing import NDArray
 
-from .. import _inputs, _native, _parameters
+from .. import _arrays, _native, _parameters, _weights
+from .._arrays import Flags
+from . import _chunks
 from ._graph import Inbox, Outbox
-from ._survey import points_of
 
 #: Row numbers in the whole input.
 Rows: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
 
-#: The library's zones. Up to SHARED a row is the region's own, and up to INNER its neighbours are there.
+#: The library numbers a row's zone from the inside of a region outwards. Up to SHARED, the region owns the
+#: row. Up to INNER, the region and its halo hold all the row's neighbours.
 SHARED, INNER = 1, 2
 
 
@@ -35,6 +40,10 @@ class Job(NamedTuple):
     has_negative_weight: bool
     #: Each chunk's first row, then the number of all rows.
     starts: Rows
+    is_longitude_first: bool = False
+    #: What `fit` read in each chunk.
+    point_checksums: tuple[int, ...] | None = None
+    weight_checksums: tuple[int, ...] | None = None
 
     def on(self, points: NDArray[Any]) -> "_native._PointJob":
         """The native job for some points. By default it has as many threads as the worker."""
@@ -67,7 +76,7 @@ class Part(NamedTuple):
 
     def points_at(self, keep: Flags) -> NDArray[Any]:
         """A copy of some points."""
-        taken: NDArray[Any] = _inputs.take_rows(self.points, keep, 1)
+        taken: NDArray[Any] = _arrays.take_rows(self.points, keep, 1)
         return taken
 
 
@@ -86,8 +95,7 @@ class Members(NamedTuple):
     rows: Rows
     #: An index into `Cores.firsts`, or -1. A border row's may be missing, or give way to another.
     clusters: NDArray[np.int32]
-    #: Which may be border rows.
-    is_open: Flags
+    may_be_border: Flags
 
 
 class Settled(NamedTuple):
@@ -108,17 +116,21 @@ class Counting(NamedTuple):
 
     is_core: Flags
     #: The rows that their own part does not make core, their points, and their neighbours' weight so far.
-    is_open: Flags
+    is_undecided: Flags
     points: NDArray[Any]
     sums: NDArray[np.float64]
 
 
 def route(chunk: Any, weights: Any, index: int, plan: "_native._Plan", job: Job) -> Outbox:
     """Sends a chunk's rows to the parts that need them."""
-    points, (start, end) = points_of(chunk), job.starts[index : index + 2].tolist()
+    points = _chunks.points_of(chunk, job.is_longitude_first)
+    _chunks.require_unchanged("X", index, points, job.point_checksums)
+    start, end = job.starts[index : index + 2].tolist()
     if len(points) != end - start:
         raise ValueError(f"chunk {index} had {end - start} rows and now has {len(points)}; X must not change")
-    weights = None if weights is None else _inputs.weight_values(weights)
+    if weights is not None:
+        weights = _weights.as_doubles(weights)
+        _chunks.require_unchanged("sample_weight", index, weights, job.weight_checksums)
     return {
         part: (points.take(rows, axis=0), rows, zones, None if weights is None else weights[rows])
         for part, rows, zones in _native.route(plan, points, start)
@@ -137,15 +149,16 @@ def gather(inbox: Inbox, job: Job) -> Part:
 
 
 def cluster(inbox: Inbox, job: Job) -> Settled:
-    """Settles a region that is one part."""
+    """Finds the core rows and clusters of a region that is one part."""
     part = gather(inbox, job)
     labels, is_core = job.cluster(part.points, job.min_samples, part.weights)
-    is_open = (labels >= 0) & ~is_core
+    may_be_border = (labels >= 0) & ~is_core
     is_core &= part.zones <= INNER
-    # An outer row lacks some neighbours. Only with negative weights can that make it core, and so a link.
+    # A row in the outer halo lacks some neighbours. With negative weights it may then seem core and link
+    # two clusters wrongly, so the true core rows are linked again.
     if job.has_negative_weight:
         labels = _link(part, is_core, job)
-    return _settled(part, is_core, labels, is_open, has_borders=not job.has_negative_weight)
+    return _settled(part, is_core, labels, may_be_border, has_borders=not job.has_negative_weight)
 
 
 def start_count(part: Part, job: Job) -> Counting:
@@ -153,8 +166,9 @@ def start_count(part: Part, job: Job) -> Counting:
     is_inner, is_core = part.zones <= INNER, np.zeros(len(part.rows), bool)
     if not job.has_negative_weight:
         is_core = is_inner & job.cluster(part.points, job.min_samples, part.weights)[1]
-    is_open = is_inner & ~is_core
-    return Counting(is_core, is_open, part.points_at(is_open), np.zeros(np.count_nonzero(is_open)))
+    is_undecided = is_inner & ~is_core
+    points = part.points_at(is_undecided)
+    return Counting(is_core, is_undecided, points, np.zeros(len(points)))
 
 
 def count(counting: Counting, other: Part, job: Job) -> Counting:
@@ -168,9 +182,9 @@ def count(counting: Counting, other: Part, job: Job) -> Counting:
 
 
 def end_count(part: Part, counting: Counting, job: Job) -> Settled:
-    """Settles a part that has met all those of its region."""
+    """Finds a part's core rows and clusters, once it has counted in every part of its region."""
     is_core = counting.is_core.copy()
-    is_core[counting.is_open] = counting.sums >= job.min_samples
+    is_core[counting.is_undecided] = counting.sums >= job.min_samples
     return _settled(part, is_core, _link(part, is_core, job), ~is_core, has_borders=False)
 
 
@@ -182,11 +196,11 @@ def _link(part: Part, is_core: Flags, job: Job) -> NDArray[np.int64]:
 
 
 def _settled(
-    part: Part, is_core: Flags, labels: NDArray[np.int64], is_open: Flags, has_borders: bool
+    part: Part, is_core: Flags, labels: NDArray[np.int64], may_be_border: Flags, has_borders: bool
 ) -> Settled:
     """`labels` may leave numbers unused. If it `has_borders`, the part's own border rows have theirs."""
     none, cores = np.iinfo(np.int64).max, np.flatnonzero(is_core)
-    # The last entry serves the label -1.
+    # One entry more than there are clusters, for the label -1 to index.
     firsts = np.full(labels.max(initial=-1) + 2, none)
     np.minimum.at(firsts, labels[cores], part.rows[cores])
     is_used = firsts < none
@@ -194,17 +208,18 @@ def _settled(
     firsts = firsts[is_used]
 
     is_own, shared = part.zones <= SHARED, np.flatnonzero(is_core & (part.zones >= SHARED))
-    is_open, is_needed = is_open & is_own, is_core
+    may_be_border, is_needed = may_be_border & is_own, is_core
     if has_borders:
-        # The merge moves only shared clusters, and only forwards, so no other can win a border row later.
+        # A border row takes its lowest cluster. The merge can lower only the clusters that other regions
+        # share, so only their core rows are needed again.
         can_move = np.zeros(len(firsts) + 1, bool)
-        can_move[clusters[shared]] = is_open.any()
+        can_move[clusters[shared]] = may_be_border.any()
         is_needed = is_core & can_move[clusters]
     return Settled(
         Cores(part.points_at(is_needed), clusters[np.flatnonzero(is_needed)], firsts),
         firsts,
-        Members(part.rows[is_own], clusters[is_own], is_open[is_own]),
-        part.points_at(is_open),
+        Members(part.rows[is_own], clusters[is_own], may_be_border[is_own]),
+        part.points_at(may_be_border),
         np.column_stack([part.rows[shared], firsts[clusters[shared]]]),
         len(part.rows),
     )

@@ -15,12 +15,12 @@ from ._parts import Job, Settled
 
 
 class Results(NamedTuple):
-    """Lazy arrays that share one graph."""
+    """The estimator's lazy attributes, which share one graph."""
 
-    labels: da.Array
-    n_clusters: da.Array
-    n_links: da.Array
-    part_sizes: da.Array
+    labels_: da.Array
+    n_clusters_: da.Array
+    n_links_: da.Array
+    part_sizes_: da.Array
 
 
 def run(X: Any, weights: da.Array | None, plan: "_native._Plan", settings: Job) -> Results:
@@ -30,9 +30,9 @@ def run(X: Any, weights: da.Array | None, plan: "_native._Plan", settings: Job) 
     regions = [range(first, end) for first, end, cut in plan[2] if cut is None]
     chunks, parts = len(sizes), regions[-1].stop
 
-    weighed = [None] * chunks if weights is None else graph.chunks(weights)
+    weight_chunks = [None] * chunks if weights is None else graph.chunks(weights)
     sent = [
-        graph.call(_parts.route, chunk, weighed[index], index, routes, job)
+        graph.call(_parts.route, chunk, weight_chunks[index], index, routes, job)
         for index, chunk in enumerate(graph.chunks(X))
     ]
     posts = graph.exchange(sent, parts)

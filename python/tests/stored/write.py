@@ -100,9 +100,8 @@ CASES = {
     "sweep": ("plain", lambda X: Hierarchy(X).sweep(5)),
     "device": ("plain", lambda X: Device("name", "vulkan", "driver", False)),
 }
-if corescan.__version__ == "0.1.0":
-    # That release took times as counts of their ticks.
-    CASES["dbscan_times"] = ("ticks", lambda X: DBSCAN(40).fit(X.astype("m8[s]")))
+#: Release 0.1.0 also took times, as counts of their ticks.
+V1_CASES = {**CASES, "dbscan_times": ("ticks", lambda X: DBSCAN(40).fit(X.astype("m8[s]")))}
 
 
 def as_array(value):
@@ -139,7 +138,7 @@ def write(folder):
     folder.mkdir()
     points = make_points()
     np.save(folder / "points.npy", points)
-    for name, (form, make) in CASES.items():
+    for name, (form, make) in (V1_CASES if folder.name == "v1" else CASES).items():
         X = forms(points)[form]
         stored = make(X[:80])
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(stored, 4))

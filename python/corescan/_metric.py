@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from . import _inputs
-from ._inputs import Matrix
+from . import _arrays, _geographic
+from ._arrays import Doubles, Matrix
 from ._parameters import ALGORITHMS, ParameterError, choice, count, number, warn
 
 MetricLike: TypeAlias = str | Callable[..., float]
@@ -15,34 +16,68 @@ MetricLike: TypeAlias = str | Callable[..., float]
 #: The library's name for each metric that has a kernel.
 _KERNELS = {
     "euclidean": "euclidean",
-    "l2": "euclidean",
-    # DBSCAN refuses NaN, in scikit-learn too.
-    "nan_euclidean": "euclidean",
     "manhattan": "manhattan",
-    "cityblock": "manhattan",
-    "l1": "manhattan",
     "chebyshev": "chebyshev",
     "cosine": "cosine",
     "haversine": "haversine-radians",
     "great_circle": "haversine",
 }
+KERNEL_NAMES = frozenset(_KERNELS.values())
 WITH_KERNELS = "one with a kernel: euclidean, manhattan, chebyshev, cosine, haversine or great_circle"
-_MINKOWSKI_KERNELS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
-_OTHERS = (
-    "braycurtis canberra correlation dice hamming jaccard mahalanobis minkowski precomputed "
-    "rogerstanimoto russellrao seuclidean sokalmichener sokalsneath sqeuclidean yule"
+_WITHOUT_KERNELS = (
+    "braycurtis canberra correlation dice hamming jaccard mahalanobis minkowski precomputed pyfunc "
+    "rogerstanimoto russellrao seuclidean sokalsneath sqeuclidean yule"
 )
-_NAMES = dict.fromkeys(sorted([*_KERNELS, *_OTHERS.split()]))
+#: scikit-learn's second names for the metrics above.
+_ALIASES = {
+    "l2": "euclidean",
+    # No row with NaN is ever measured, in scikit-learn too.
+    "nan_euclidean": "euclidean",
+    "cityblock": "manhattan",
+    "l1": "manhattan",
+    "infinity": "chebyshev",
+    "p": "minkowski",
+    "matching": "hamming",
+    # The two have one formula, and SciPy has dropped this name.
+    "sokalmichener": "rogerstanimoto",
+}
+_NAMES = dict.fromkeys(sorted([*_KERNELS, *_WITHOUT_KERNELS.split(), *_ALIASES]))
+_NAMED_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 
 class Metric(NamedTuple):
     """How distance is measured, and how scikit-learn should search if there is no kernel."""
 
     name: MetricLike
-    kernel: str | None
     params: dict[str, Any]
     algorithm: str
     leaf_size: int
+    #: Whether the columns are longitude and then latitude. The kernels take them the other way round.
+    is_longitude_first: bool = False
+
+    @property
+    def kernel(self) -> str | None:
+        """The library's name for the metric, if it has a kernel."""
+        return _KERNELS.get(self.name) if isinstance(self.name, str) else None
+
+    @property
+    def is_spherical(self) -> bool:
+        """Whether a point is a latitude and a longitude."""
+        return self.name in ("haversine", "great_circle")
+
+    def for_columns_of(self, X: Any) -> "Metric":
+        """With the order of latitude and longitude that a data frame's column names give, if they do."""
+        if self.is_spherical and (is_first := _geographic.is_longitude_first(X)) is not None:
+            return self._replace(is_longitude_first=is_first)
+        return self
+
+    def kernel_input(self, X: Matrix) -> NDArray[Any]:
+        """X as the kernels read it."""
+        return _arrays.kernel_input(X, self.is_longitude_first)
+
+    def in_input_order(self, points: Doubles) -> Doubles:
+        """Points that a kernel has made, such as centres, with their columns in the order of X."""
+        return points[:, ::-1].copy() if self.is_longitude_first else points
 
     def fitted_to(self, X: Matrix) -> "Metric":
         """With the parameters that derive from the data fixed, so that every chunk shares them."""
@@ -65,7 +100,7 @@ class Metric(NamedTuple):
 
 
 def _varying(X: Matrix, name: str) -> Matrix:
-    values = _inputs.doubles(X)
+    values = _arrays.finite_doubles(X)
     if not (spans := np.ptp(values, axis=0)).all():
         raise ValueError(f"{name} divides by each column's variance, but column {spans.argmin()} is constant")
     return values
@@ -94,22 +129,28 @@ def resolve(
     params = dict(metric_params or {})
     power = _power(p)
     if callable(metric):
-        return Metric(metric, None, params, *search)
-    kernel = _KERNELS.get(choice("metric", metric, _NAMES))
+        return Metric(metric, params, *search)
+    name = _ALIASES.get(choice("metric", metric, _NAMES), metric)
+    if name == "pyfunc":
+        if not callable(function := params.pop("func", None)):
+            raise ValueError("metric='pyfunc' needs a callable under 'func' in metric_params")
+        return Metric(function, params, *search)
     if "p" in params and p is not None:
         warn(
             "Parameter p is found in metric_params. The corresponding parameter from __init__ is ignored.",
             SyntaxWarning,
         )
-    if metric == "minkowski":
-        power = _power(params.pop("p", power))
-        weights = params.pop("w", None)
-        kernel = _MINKOWSKI_KERNELS.get(power) if weights is None else None
-        if kernel is None:
-            params.update({"p": power} if weights is None else {"p": power, "w": np.asarray(weights, float)})
-    if params and (kernel or metric == "precomputed"):
+    if name == "minkowski":
+        power, weights = _power(params.pop("p", power)), params.pop("w", None)
+        if weights is not None:
+            params.update(p=power, w=np.asarray(weights, float))
+        elif power in _NAMED_POWERS:
+            name = _NAMED_POWERS[power]
+        else:
+            params.update(p=power)
+    if params and (name in _KERNELS or name == "precomputed"):
         raise ValueError(f"metric={metric!r} does not take the metric_params {list(params)}")
-    return Metric(metric, kernel, params, *search)
+    return Metric(name, params, *search)
 
 
 def _power(p: object) -> float:

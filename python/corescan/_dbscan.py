@@ -1,36 +1,22 @@
-"""The estimator and the function that stand in for scikit-learn's."""
+"""The estimator and the function that stand in for scikit-learn's DBSCAN."""
 
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from . import _groups, _inputs, _metrics, _native, _parameters
+from . import _arrays, _groups, _inputs, _metric, _native, _parameters, _weights
+from ._arrays import Labels, Matrix
 from ._base import Clusterer
-from ._datasets import Cores, Labels, Request, Settings, dataset, dense, may_be_dense
-from ._inputs import Matrix
-from ._metrics import MetricLike
+from ._dbscan_state import DbscanState
+from ._dispatch import dataset
+from ._metric import MetricLike
 from ._parameters import Backend, Rule
 from ._progress import progress_bar
-
-
-class Summary(NamedTuple):
-    """Each cluster in brief, in cluster order. Every row counts once, whatever its weight."""
-
-    #: The number of rows.
-    size: NDArray[np.int64]
-    #: The number of core rows.
-    core_count: NDArray[np.int64]
-    #: The mean; for cosine the mean direction, and on the sphere the place above the centre of mass.
-    centre: NDArray[np.float64]
-    #: Each column's least value; on the sphere, the south and west edges.
-    min: NDArray[np.float64]
-    #: Each column's greatest value; on the sphere, the north and east edges.
-    max: NDArray[np.float64]
-    #: The cluster's row nearest the centre: by Euclidean distance, if the metric has no kernel.
-    nearest_row: NDArray[np.int64]
+from ._records import CorePoints, DbscanRequest, Execution
+from ._summary import Summary
 
 
 class DBSCAN(Clusterer):
@@ -45,7 +31,8 @@ class DBSCAN(Clusterer):
         The number or total weight of neighbours, itself included, that makes a point core.
     metric : str or callable, default="euclidean"
         Any of scikit-learn's, or "great_circle": latitude and longitude in degrees, with eps in
-        metres. "haversine" takes radians for both. With "precomputed", X holds distances.
+        metres. "haversine" takes radians for both. Latitude comes first, unless a data frame's column
+        names say otherwise. With "precomputed", X holds distances.
     metric_params : dict, default=None
         Keyword arguments for the metric.
     algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
@@ -94,6 +81,13 @@ class DBSCAN(Clusterer):
     components_: Matrix
     eps_: float
     backend_: str
+    _state: DbscanState
+    _state_class = DbscanState
+
+    # Under metadata routing, `groups` is usually meant for a splitter such as GroupKFold. It reaches this
+    # estimator only after `set_fit_request(groups=True)`.
+    __metadata_request__fit: ClassVar = {"groups": False}
+    __metadata_request__predict: ClassVar = {"groups": False}
 
     def __init__(
         self,
@@ -155,36 +149,34 @@ class DBSCAN(Clusterer):
             _parameters.count("min_samples", self.min_samples),
         )
         min_cluster_size = _parameters.count("min_cluster_size", self.min_cluster_size)
-        metric = _metrics.resolve(self.metric, self.p, self.metric_params, self.algorithm, self.leaf_size)
+        metric = _metric.resolve(self.metric, self.p, self.metric_params, self.algorithm, self.leaf_size)
         if isinstance(eps, float):
             metric.check_radius("eps", eps)
         backend, threads = self._hardware()
-        X = _inputs.checked(X, self)
+        X, metric = _inputs.checked(X, self), metric.for_columns_of(X)
         if metric.kernel:
-            X = _inputs.row_major(X)
-        weights, keys = _inputs.weights(sample_weight, X.shape[0]), _groups.checked(groups, X.shape[0])
+            X = _arrays.row_major(X)
+        weights, keys = _weights.checked(sample_weight, X.shape[0]), _groups.checked(groups, X.shape[0])
         codes = None if keys is None else _groups.codes(keys)
         with progress_bar(self.verbose) as progress:
-            points = dataset(X, metric, Settings(backend, threads, progress))
-            fit = points.cluster(Request(eps, min_samples, min_cluster_size, weights, codes))
-        self.labels_, self._is_core = fit.final
-        self.eps_, self.backend_, self._metric = fit.eps, fit.backend, points.metric
-        self.components_ = _inputs.take_rows(X, self._is_core, threads)
-        # Prediction keeps the dropped clusters, so that their border points stay noise.
-        self._undropped = None
-        labels, is_core = fit.undropped or fit.final
-        if fit.undropped:
-            self._undropped = Cores(
-                _inputs.take_rows(X, is_core, threads), np.flatnonzero(is_core), labels[is_core]
-            )
-        self._core_keys = None if keys is None else keys[is_core]
+            points = dataset(X, metric, Execution(backend, threads, progress))
+            result = points.cluster(DbscanRequest(eps, min_samples, min_cluster_size, weights, codes))
+        self.labels_, is_core = result.final
+        self.eps_, self.backend_ = result.eps, result.backend
+        self.components_ = _arrays.take_rows(X, is_core, threads)
+        all_cores, (labels, was_core) = None, result.before_dropping or result.final
+        if result.before_dropping:
+            taken = _arrays.take_rows(X, was_core, threads)
+            all_cores = CorePoints(taken, points.metric, np.flatnonzero(was_core), labels[was_core])
+        core_keys = None if keys is None else keys[was_core]
+        self._state = DbscanState(points.metric, X.shape[1], is_core, all_cores, core_keys)
         self.__dict__.pop("core_sample_indices_", None)
 
     @cached_property
     def core_sample_indices_(self) -> NDArray[np.intp]:
         """The core rows, in order. They are listed on first use, at 8 bytes each."""
         check_is_fitted(self)
-        return np.flatnonzero(self._is_core)
+        return np.flatnonzero(self._state.is_core)
 
     def fit_predict(
         self,
@@ -214,23 +206,22 @@ class DBSCAN(Clusterer):
             One label a row.
         """
         check_is_fitted(self)
-        X = _inputs.checked(X, self, reset=False)
-        keys, core_keys = _groups.checked(groups, X.shape[0]), self._core_keys
+        state = self._state
+        X, metric = _inputs.checked(X, self, reset=False), state.metric_for(X)
+        keys, core_keys = _groups.checked(groups, X.shape[0]), state.core_keys
         if (keys is None) != (core_keys is None):
             raise ValueError("predict needs groups if the fit had them, and takes none otherwise")
         codes = None if keys is None or core_keys is None else _groups.shared_codes(keys, core_keys)
-        if (cores := self._undropped) is None:
-            rows = np.flatnonzero(self._is_core)
-            cores = Cores(self.components_, rows, np.asarray(self.labels_, np.int64)[rows])
+        cores, reported = state.cores_before_dropping, None
+        if cores is None:
+            rows = np.flatnonzero(state.is_core)
+            cores = CorePoints(self.components_, state.metric, rows, np.asarray(self.labels_, np.int64)[rows])
+        else:
+            reported = np.full(cores.labels.max() + 1, -1, np.int64)
+            reported[cores.labels] = self.labels_[cores.rows]
         with progress_bar(self.verbose) as progress:
-            points = dataset(X, self._metric, Settings(*self._hardware(), progress), cores)
-            labels = points.predict(cores, self.eps_, codes)
-        if self._undropped is None:
-            return labels
-        # The last entry serves the label -1.
-        renumbered = np.full(cores.labels.max() + 2, -1)
-        renumbered[cores.labels] = self.labels_[cores.rows]
-        return renumbered[labels]
+            points = dataset(X, metric, Execution(*self._hardware(), progress), cores)
+            return points.predict(cores, self.eps_, reported, codes)
 
     def summarize(self, X: Matrix) -> Summary:
         """Describe each cluster: its size, core count, centre, bounding box and most central row.
@@ -246,16 +237,20 @@ class DBSCAN(Clusterer):
             Arrays with one entry a cluster.
         """
         check_is_fitted(self)
-        X = _inputs.checked(X, self, reset=False)
-        if self._metric.name == "precomputed" or not may_be_dense(X):
+        state = self._state
+        X, metric = _inputs.checked(X, self, reset=False), state.metric_for(X)
+        if metric.name == "precomputed" or not _arrays.may_be_dense(X):
             raise ValueError("summarize needs dense coordinates, not distances or a large sparse matrix")
-        points, threads = dense(X), self._hardware()[1]
-        if len(points) != len(self._is_core) or not np.array_equal(
-            _inputs.take_rows(points, self._is_core, threads), dense(self.components_)
+        points, threads = metric.kernel_input(X), self._hardware()[1]
+        if len(points) != len(state.is_core) or not np.array_equal(
+            _arrays.take_rows(points, state.is_core, threads), state.metric.kernel_input(self.components_)
         ):
             raise ValueError("summarize needs the points that were fitted, in the same order")
-        kernel = self._metric.kernel or "euclidean"
-        return Summary(*_native.summarize(points, kernel, threads, self.labels_, self._is_core))
+        size, core_count, centre, low, high, nearest_row = _native.summarize(
+            points, metric.kernel or "euclidean", threads, self.labels_, state.is_core
+        )
+        centre, low, high = map(metric.in_input_order, (centre, low, high))
+        return Summary(size, core_count, centre, low, high, nearest_row)
 
 
 def dbscan(
