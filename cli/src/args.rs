@@ -63,9 +63,9 @@ pub enum Command {
     #[command(after_help = SWEEP_EXAMPLES)]
     Sweep(SweepArgs),
     /// List the GPU adapters
-    Devices(crate::devices::DevicesArgs),
+    Devices(crate::gpu::devices::DevicesArgs),
     /// Time the GPU against the CPU, and check that their labels agree
-    Bench(crate::bench::BenchArgs),
+    Bench(crate::gpu::bench::BenchArgs),
     /// Print a completion script for a shell
     #[command(after_help = COMPLETIONS_EXAMPLES)]
     Completions { shell: clap_complete::Shell },
@@ -291,6 +291,8 @@ pub struct RunArgs {
     /// Where to compute; every back end gives the same result
     #[arg(long, default_value = "auto", value_parser = one_of(Backend::ALL, Backend::name))]
     pub backend: Backend,
+    #[command(flatten)]
+    device: crate::gpu::DeviceArgs,
     /// The number of threads [default: one a core]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
@@ -310,7 +312,7 @@ impl RunArgs {
             .num_threads(threads)
             .build_global()
             .context("could not start threads")?;
-        ensure!(self.backend != Backend::Gpu || !corescan::devices().is_empty(), corescan::Error::NoAdapter);
-        Ok(Engine::new(self.backend).with_threads(threads))
+        self.device.check(self.backend)?;
+        Ok(self.device.engine(self.backend).with_threads(threads))
     }
 }

@@ -2,12 +2,11 @@
 //! from there to `output`, `plot` and `report`.
 
 mod args;
-mod bench;
 mod cluster;
 mod columns;
-mod devices;
 mod eps;
 mod format;
+mod gpu;
 mod guess;
 mod hdbscan;
 mod input;
@@ -20,7 +19,6 @@ mod plot;
 mod progress;
 mod report;
 mod scale;
-mod self_test;
 mod sweep;
 mod values;
 mod verify;
@@ -36,14 +34,8 @@ use clap::{CommandFactory, Parser};
 use crate::args::{Cli, Command};
 
 fn main() -> ExitCode {
-    // With no desktop session, Mesa's layer for choosing a display's GPU prints errors that mean nothing.
-    if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"]
-        .iter()
-        .all(|name| std::env::var_os(name).is_none())
-    {
-        // SAFETY: there is no other thread yet.
-        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
-    }
+    // SAFETY: there is no other thread yet.
+    unsafe { corescan::silence_mesa() };
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) if error.kind() == ErrorKind::ValueValidation => {
@@ -70,8 +62,8 @@ fn run(command: Command) -> Result<()> {
         Command::Hdbscan(args) => hdbscan::run(&args),
         Command::Eps(args) => eps::run(&args),
         Command::Sweep(args) => sweep::run(&args),
-        Command::Devices(args) => devices::run(&args),
-        Command::Bench(args) => bench::run(&args),
+        Command::Devices(args) => gpu::devices::run(&args),
+        Command::Bench(args) => gpu::bench::run(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "corescan", &mut script);
