@@ -222,6 +222,18 @@ impl<'a> Space<'a> {
         self.points.as_f32().is_some() && self.lengths.is_empty()
     }
 
+    /// The stored values, row after row, if they are f32 and [`Self::factor`] turns them into the coordinates.
+    #[cfg(feature = "gpu")]
+    pub fn stored_f32(&self) -> Option<&[f32]> {
+        self.points.as_f32().filter(|_| !self.has_zero_axis)?.to_slice()
+    }
+
+    /// What multiplies a row's stored values, to within the rounding of a division.
+    #[cfg(feature = "gpu")]
+    pub fn factor(&self, row: usize) -> f64 {
+        self.lengths.get(row).map_or(self.ruler.scale, |length| length.unit(1.0))
+    }
+
     /// Whether some pairs have a reduced distance of exactly 2 by definition, which their coordinates
     /// give only to within rounding.
     pub fn has_zero_rows(&self) -> bool {

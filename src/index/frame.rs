@@ -183,6 +183,16 @@ impl Frame {
         Self { relative: 2.0 * self.relative, ..self }
     }
 
+    /// With the bounds for points that narrowing moves this many times as far.
+    pub fn with_slack_times(self, factor: f64) -> Self {
+        Self { slack: factor * self.slack, ..self }
+    }
+
+    /// Whether placing a point only scales it.
+    pub fn has_origin_at_zero(&self) -> bool {
+        self.origin.iter().all(|&origin| origin == 0.0)
+    }
+
     /// A length between the space's coordinates as one between a kernel's.
     #[inline]
     pub fn scaled(&self, length: f64) -> f64 {

@@ -49,6 +49,12 @@ impl Encoding {
         encoding
     }
 
+    /// Further than this from the centre, a value is clamped.
+    #[cfg(feature = "gpu")]
+    pub fn extent(&self) -> f32 {
+        kernel::largest_code(self.level) as f32 / self.unit
+    }
+
     /// The words that one row's codes take, at four to a word.
     pub fn words(&self) -> usize {
         self.centre.len().div_ceil(4)
