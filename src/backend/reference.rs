@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::components::Components;
-use super::core_graph::CoreGraph;
+use super::core_graph::AnyCoreGraph;
 use super::neighborhoods::{Neighbor, Neighborhoods};
 use super::{Processor, Search, Searcher, TakeList, Work};
 use crate::geometry::density::Density;
@@ -114,7 +114,7 @@ impl Searcher for AllRows<'_> {
         })
     }
 
-    fn core_graph(&mut self) -> Option<&mut dyn CoreGraph> {
+    fn core_graph(&mut self) -> Option<AnyCoreGraph<'_>> {
         None
     }
 }

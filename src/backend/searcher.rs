@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::components::Components;
-use super::core_graph::CoreGraph;
+use super::core_graph::AnyCoreGraph;
 use super::neighborhoods::Neighborhoods;
 use crate::geometry::density::Density;
 use crate::geometry::space::Space;
@@ -91,7 +91,7 @@ pub(crate) trait Searcher {
 
     /// What DBSCAN's driver asks, in a search of the indexed rows themselves. The reference has none,
     /// since it must not share the driver that it checks.
-    fn core_graph(&mut self) -> Option<&mut dyn CoreGraph>;
+    fn core_graph(&mut self) -> Option<AnyCoreGraph<'_>>;
 }
 
 /// What an algorithm does with a searcher. It runs again from the start if the back end has to change

@@ -4,32 +4,93 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Clustering, Kind};
-use crate::backend::core_graph::{Clusters, CoreGraph};
+use crate::backend::core_graph::{
+    AnyCoreGraph, Clusters, ContractedGraph, CoreGraph, Decision, Fragments, Numbering, PackedLabel,
+};
 use crate::geometry::density::Density;
 use crate::runtime::bits::{self, ones};
 use crate::runtime::forest::Forest;
-use crate::runtime::memory::{Spares, collected, prefetch, push, shared, unshared, zeroed};
+use crate::runtime::memory::{Spares, collected, copied, prefetch, push, shared, unshared, zeroed};
 use crate::runtime::parallel::{self, TASK_SIZE, ranges};
 use crate::runtime::run::Run;
 use crate::runtime::{Phase, Result};
 
-pub(crate) fn cluster(graph: &mut dyn CoreGraph, density: Density, run: &Run) -> Result<Clustering> {
-    let len = graph.order().len();
-    let forest = Forest::new(len)?;
+pub(crate) fn cluster(graph: AnyCoreGraph, density: Density, run: &Run) -> Result<Clustering> {
     // At min_samples 2, the core points are those with a neighbour: link everything, and skip the counting.
     let links_decide = density.min_samples == 2 && density.weights.is_none();
-    let min_samples = if links_decide { 1 } else { density.min_samples };
-    let cores = graph.link_cores(Density { min_samples, ..density }, &forest)?;
+    // Below min_samples 3, a point with a neighbour is itself core.
+    let may_have_borders = density.min_samples > 2 || density.weights.is_some();
+    let density = Density { min_samples: if links_decide { 1 } else { density.min_samples }, ..density };
+    let rules = Rules { density, links_decide, may_have_borders };
+    match graph {
+        AnyCoreGraph::OfPoints(graph) => cluster_points(graph, rules, run),
+        AnyCoreGraph::OfFragments(graph) => cluster_fragments(graph, rules, run),
+    }
+}
+
+struct Rules<'a> {
+    /// What the back end is to call core.
+    density: Density<'a>,
+    /// Whether such a point is core only if it is linked to another.
+    links_decide: bool,
+    may_have_borders: bool,
+}
+
+fn cluster_points(graph: &mut dyn CoreGraph, rules: Rules, run: &Run) -> Result<Clustering> {
+    let len = graph.order().len();
+    let forest = Forest::new(len)?;
+    let cores = graph.link_cores(rules.density, &forest)?;
     run.begin(Phase::Number, 1)?;
-    let cores = if links_decide { linked(&forest, len)? } else { cores };
+    let cores = if rules.links_decide { linked(&forest, len)? } else { cores };
     let (clusters, cluster_count) = number(graph.order(), &cores, &forest, &run.spares)?;
     run.spares.words.keep(forest.into_memory());
-    // Below min_samples 3, a point with a neighbour is itself core.
-    if cluster_count > 0 && (density.min_samples > 2 || density.weights.is_some()) {
+    if cluster_count > 0 && rules.may_have_borders {
         graph.reach_borders(&cores, &clusters)?;
     }
     run.begin(Phase::Label, 1)?;
-    Ok(Clustering { cluster_count, ..in_row_order(graph.order(), &cores, &clusters, &run.spares)? })
+    let packed = in_row_order(graph.order(), &cores, &clusters, &run.spares)?;
+    let mut found = blank(len, cluster_count, &run.spares)?;
+    unpack(&packed, 0, &mut found);
+    Ok(found)
+}
+
+fn cluster_fragments(graph: &mut dyn ContractedGraph, rules: Rules, run: &Run) -> Result<Clustering> {
+    let fragments = graph.link_cores(rules.density, !rules.links_decide)?;
+    run.begin(Phase::Number, 1)?;
+    let (numbering, merged) = unite_fragments(fragments)?;
+    let mut found = blank(graph.rows(), numbering.count, &run.spares)?;
+    let decision =
+        Decision { may_have_borders: numbering.count > 0 && rules.may_have_borders, numbering, merged };
+    let offers = graph.label(&decision, &mut |first, packed| unpack(packed, first, &mut found))?;
+    for [row, cluster] in offers {
+        // Noise becomes `Clusters::NONE`, and the lowest cluster wins.
+        let label = &mut found.labels[row as usize];
+        (*label, found.kinds[row as usize]) = (cluster.min(*label as u32).into(), Kind::Border);
+    }
+    Ok(found)
+}
+
+/// Returns the fields of a [`Decision`]. Only fragments with a link take part in the union-find.
+fn unite_fragments(Fragments { mut first_rows, links }: Fragments) -> Result<(Numbering, Vec<[u32; 2]>)> {
+    let mut linked = copied(links.as_flattened())?;
+    parallel::sort_by_key(&mut linked, |&row| row.into());
+    linked.dedup();
+    let (forest, node) =
+        (Forest::new(linked.len())?, |row| linked.partition_point(|&other| other < row) as u32);
+    parallel::for_each(links.chunks(TASK_SIZE), |links| {
+        links.iter().for_each(|&[a, b]| _ = forest.unite(node(a), node(b)))
+    });
+    // A set's root is its lowest node, and so holds its first row.
+    let firsts = || (0..).zip(&linked).map(|(node, &row)| [row, linked[forest.find(node) as usize]]);
+    for [row, first] in firsts() {
+        let (word, bit) = (&mut first_rows[row as usize / 32], row % 32);
+        *word = *word & !(1 << bit) | u32::from(row == first) << bit;
+    }
+    let numbering = Numbering::new(first_rows)?;
+    let merged = collected(
+        firsts().filter(|[row, first]| row != first).map(|[row, first]| [row, numbering.cluster(first)]),
+    )?;
+    Ok((numbering, merged))
 }
 
 /// The positions that share their set with another.
@@ -92,26 +153,17 @@ fn number(order: &[u32], cores: &[u32], forest: &Forest, spares: &Spares) -> Res
         }
         Ok(roots)
     })?;
-    // A cluster's number is how many clusters have an earlier first row.
     let first_rows: Vec<AtomicU32> = zeroed(cores.len())?;
     parallel::for_each(&roots, |roots| {
         for row in roots.iter().map(|&root| clusters.get(root as usize)) {
             first_rows[row as usize / 32].fetch_or(1 << (row % 32), Relaxed);
         }
     });
-    let mut count = 0;
-    let firsts_before = first_rows.iter().map(|word| {
-        let before = count;
-        count += word.load(Relaxed).count_ones();
-        before
-    });
-    let firsts_before: Vec<u32> = collected(firsts_before)?;
+    let numbering = Numbering::new(unshared(first_rows))?;
     parallel::for_each(&roots, |roots| {
-        for &root in roots {
-            let row = clusters.get(root as usize) as usize;
-            let earlier = first_rows[row / 32].load(Relaxed) & bits::lowest(row % 32);
-            clusters.set(root as usize, firsts_before[row / 32] + earlier.count_ones());
-        }
+        roots
+            .iter()
+            .for_each(|&root| clusters.set(root as usize, numbering.cluster(clusters.get(root as usize))));
     });
     parallel::for_each(parts(), |words| {
         for word in words {
@@ -125,10 +177,11 @@ fn number(order: &[u32], cores: &[u32], forest: &Forest, spares: &Spares) -> Res
             }
         }
     });
-    Ok((clusters, count as usize))
+    Ok((clusters, numbering.count))
 }
 
-fn in_row_order(order: &[u32], cores: &[u32], clusters: &Clusters, spares: &Spares) -> Result<Clustering> {
+/// Each row's [`PackedLabel`].
+fn in_row_order(order: &[u32], cores: &[u32], clusters: &Clusters, spares: &Spares) -> Result<Vec<u32>> {
     // Scattering one packed word a point misses the cache a third as often as label and kind would.
     let packed = shared(spares.words.take(order.len())?);
     parallel::for_each(ranges(order.len(), TASK_SIZE), |positions| {
@@ -136,23 +189,33 @@ fn in_row_order(order: &[u32], cores: &[u32], clusters: &Clusters, spares: &Spar
             if let Some(&ahead) = order.get(position + 32) {
                 prefetch(&packed[ahead as usize]);
             }
-            let is_core = u32::from(bits::contains(cores, position));
-            let word = clusters.get(position).wrapping_add(1) << 1 | is_core;
-            packed[order[position] as usize].store(word, Relaxed);
+            let label = PackedLabel::new(clusters.get(position), bits::contains(cores, position));
+            packed[order[position] as usize].store(label.0, Relaxed);
         }
     });
-    let mut labels: Vec<i64> = bytemuck::cast_vec(spares.double_words.take(order.len())?);
-    let (mut kinds, packed) = (zeroed(order.len())?, unshared(packed));
-    let parts = labels.chunks_mut(TASK_SIZE).zip(kinds.chunks_mut(TASK_SIZE)).zip(packed.chunks(TASK_SIZE));
-    parallel::for_each(parts, |((labels, kinds), packed): ((&mut [i64], &mut [Kind]), _)| {
-        for ((label, kind), &word) in labels.iter_mut().zip(kinds).zip(packed) {
-            *label = i64::from(word >> 1) - 1;
-            *kind = match (word & 1 != 0, word != 0) {
-                (true, _) => Kind::Core,
-                (false, true) => Kind::Border,
-                (false, false) => Kind::Noise,
+    Ok(unshared(packed))
+}
+
+/// Room for a result, which [`unpack`] fills.
+fn blank(len: usize, cluster_count: usize, spares: &Spares) -> Result<Clustering> {
+    let labels = bytemuck::cast_vec(spares.double_words.take(len)?);
+    Ok(Clustering { labels, kinds: zeroed(len)?, cluster_count, ..Clustering::default() })
+}
+
+/// Writes the labels and kinds of the rows from `first` on.
+fn unpack(packed: &[u32], first: usize, found: &mut Clustering) {
+    let (labels, kinds) =
+        (found.labels[first..].chunks_mut(TASK_SIZE), found.kinds[first..].chunks_mut(TASK_SIZE));
+    parallel::for_each(labels.zip(kinds).zip(packed.chunks(TASK_SIZE)), |((labels, kinds), packed)| {
+        for ((label, kind), word) in labels.iter_mut().zip(kinds).zip(packed.iter().copied().map(PackedLabel))
+        {
+            // No cluster is as high as 2^31, so only noise turns negative.
+            *label = i64::from(word.cluster() as i32);
+            *kind = match (word.cluster() != Clusters::NONE, word.is_final()) {
+                (true, true) => Kind::Core,
+                (true, false) => Kind::Border,
+                (false, _) => Kind::Noise,
             };
         }
     });
-    Ok(Clustering { labels, kinds, ..Clustering::default() })
 }

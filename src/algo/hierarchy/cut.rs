@@ -3,7 +3,7 @@
 use super::tree::{self, NeighborLists, SpanningTree, TreeSettings};
 use crate::algo::Input;
 use crate::algo::dbscan::{Clustering, Params, driver};
-use crate::backend::core_graph::{Clusters, CoreGraph};
+use crate::backend::core_graph::{AnyCoreGraph, Clusters, CoreGraph};
 use crate::geometry::density::Density;
 use crate::runtime::forest::Forest;
 use crate::runtime::parallel::{self, TASK_SIZE, ranges};
@@ -65,7 +65,11 @@ impl Hierarchy {
 
     pub(crate) fn cluster_at(&self, eps: f64, run: &Run) -> Result<Clustering> {
         let min_samples = Params::new(eps, self.min_samples())?.min_samples();
-        driver::cluster(&mut Cut { hierarchy: self, eps, run }, Density { min_samples, weights: None }, run)
+        driver::cluster(
+            AnyCoreGraph::OfPoints(&mut Cut { hierarchy: self, eps, run }),
+            Density { min_samples, weights: None },
+            run,
+        )
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::algo::dbscan::{Clustering, NOISE, Params, driver};
 use crate::algo::predict::cluster_numbers;
-use crate::backend::core_graph::{Clusters, CoreGraph};
+use crate::backend::core_graph::{AnyCoreGraph, Clusters, CoreGraph};
 use crate::geometry::density::{Density, Tally, Weights};
 use crate::index::row_order;
 use crate::runtime::budget::afford;
@@ -111,7 +111,7 @@ impl<'a> Graph<'a> {
         let run = Run::new(&self.monitor);
         run.record(|stats| (stats.backend, stats.method) = (Backend::Cpu, "neighbour lists"));
         let mut lists = Lists::new(&mut *self.source, &run, self.rows)?;
-        let found = driver::cluster(&mut lists, density, &run)?;
+        let found = driver::cluster(AnyCoreGraph::OfPoints(&mut lists), density, &run)?;
         let clustering = Clustering { stats: run.finish(), ..found };
         Ok(GraphClustering { clustering, is_symmetric: lists.is_symmetric })
     }

@@ -13,7 +13,7 @@ use fearless_simd::Level;
 
 use super::fallback::ExactFallback;
 use crate::backend::components::Components;
-use crate::backend::core_graph::CoreGraph;
+use crate::backend::core_graph::AnyCoreGraph;
 use crate::backend::neighborhoods::Neighborhoods;
 use crate::backend::screen::{Codes, Coordinates, Encoding};
 use crate::backend::waiting::WaitingPairs;
@@ -107,7 +107,7 @@ impl Searcher for AllPairs<'_> {
         self.offer_lighter_edges(components)
     }
 
-    fn core_graph(&mut self) -> Option<&mut dyn CoreGraph> {
-        Some(self)
+    fn core_graph(&mut self) -> Option<AnyCoreGraph<'_>> {
+        Some(AnyCoreGraph::OfPoints(self))
     }
 }

@@ -28,7 +28,7 @@ use walk::Walker;
 
 use super::fallback::ExactFallback;
 use crate::backend::components::Components;
-use crate::backend::core_graph::{Clusters, CoreGraph};
+use crate::backend::core_graph::{AnyCoreGraph, Clusters, CoreGraph};
 use crate::backend::neighborhoods::Neighborhoods;
 use crate::backend::{Searcher, TakeList};
 use crate::geometry::density::Density;
@@ -196,7 +196,7 @@ impl<T: Scalar> Searcher for TreeSearch<'_, T> {
         self.offer_lighter_edges(components)
     }
 
-    fn core_graph(&mut self) -> Option<&mut dyn CoreGraph> {
-        Some(self)
+    fn core_graph(&mut self) -> Option<AnyCoreGraph<'_>> {
+        Some(AnyCoreGraph::OfPoints(self))
     }
 }
