@@ -1,4 +1,4 @@
-// A block of the distance matrix, as sums. A workgroup fills a tile of 32 × 32.
+// A block of the distance matrix, as reduced distances. A workgroup fills a tile of 32 × 32.
 
 struct Params {
     first_group: u32,
@@ -10,7 +10,7 @@ struct Params {
 
 var<storage, read> row_points: array<Chunk>;
 var<storage, read> column_points: array<Chunk>;
-var<storage, read_write> sums: array<Sum>;
+var<storage, read_write> block: array<Reduced>;
 
 const SIDE = 32u;
 
@@ -18,30 +18,30 @@ const SIDE = 32u;
 var<workgroup> tile: array<Chunk, GROUP>;
 
 @compute @workgroup_size(GROUP)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
+fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32) {
     let across = (params.columns + SIDE - 1u) / SIDE;
     let group = params.first_group + id.x;
     let corner = vec2(group / across, group % across) * SIDE;
-    let within = vec2(lane / 8u, lane % 8u);
+    let within = vec2(local / 8u, local % 8u);
     var totals: array<array<Total, 4>, 4>;
     for (var chunk = 0u; chunk < params.chunks; chunk++) {
-        if lane < SIDE {
-            tile[lane] = row_points[min(corner.x + lane, params.rows - 1u) * params.chunks + chunk];
+        if local < SIDE {
+            tile[local] = row_points[min(corner.x + local, params.rows - 1u) * params.chunks + chunk];
         } else {
-            tile[lane] = column_points[min(corner.y + lane - SIDE, params.columns - 1u) * params.chunks + chunk];
+            tile[local] = column_points[min(corner.y + local - SIDE, params.columns - 1u) * params.chunks + chunk];
         }
         workgroupBarrier();
         for (var at = 0u; at < 16u; at++) {
-            let span = apart(tile[within.x + at / 4u * 8u], tile[SIDE + within.y + at % 4u * 8u]);
-            totals[at / 4u][at % 4u] = accumulate(totals[at / 4u][at % 4u], span);
+            let difference = apart(tile[within.x + at / 4u * 8u], tile[SIDE + within.y + at % 4u * 8u]);
+            totals[at / 4u][at % 4u] = accumulate(totals[at / 4u][at % 4u], difference);
         }
         workgroupBarrier();
     }
     for (var at = 0u; at < 16u; at++) {
         let entry = corner + within + vec2(at / 4u, at % 4u) * 8u;
         if entry.x < params.rows && entry.y < params.columns {
-            sums[entry.x * params.columns + entry.y] = finish(totals[at / 4u][at % 4u]);
+            block[entry.x * params.columns + entry.y] = finish(totals[at / 4u][at % 4u]);
         }
     }
-    sign_off(lane);
+    sign_off(local);
 }

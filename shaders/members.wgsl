@@ -1,13 +1,10 @@
-// What a round of the spanning tree knows about each position, and about all those in a node.
-
-var<storage, read> components: array<u32>;
-var<storage, read> core_sums: array<Sum>;
+// What a round of the spanning tree knows about a point, or about all those in a node.
 
 const MIXED = 0xffffffffu;
 
-struct Mark {
-    // Or MIXED.
+struct Member {
+    // The reduced core distance. For a node, the least.
+    core: Reduced,
+    // For a node, MIXED unless its points share one.
     component: u32,
-    // The leading word of the least core sum.
-    lightest: u32,
 }

@@ -6,23 +6,25 @@ struct Params {
     len: u32,
     // The grid has 2 to this power cells a side.
     levels: u32,
-    // Which half of the 64-bit key to write. For the low half, rows are still in their own order.
+    // Which half of the 64-bit key to write. For the low half, points are still in the order that they came in.
     half: u32,
     cells_a_unit: f32,
     corner_x: f32,
     corner_y: f32,
     corner_z: f32,
+    // With more crowded runs than this, the host starts again with a finer order.
+    most_crowds: u32,
 }
 
-var<storage, read> by_row: array<Chunk>;
+var<storage, read> unsorted: array<Chunk>;
 var<storage, read_write> keys: array<u32>;
-var<storage, read_write> rows: array<u32>;
-var<storage, read> points: array<Chunk>;
+// By position, the index of its point in `unsorted`.
+var<storage, read_write> order: array<u32>;
 
 // Skilling's transform: it undoes each level's turn, then the Gray code.
 fn key_of(point: Chunk) -> vec2<u32> {
-    let lanes = vec3(f32(point[0]), f32(point[1]), f32(point[WIDTH - 1u]));
-    let along = (lanes - vec3(params.corner_x, params.corner_y, params.corner_z)) * params.cells_a_unit;
+    let coordinates = vec3(f32(point[0]), f32(point[1]), f32(point[WIDTH - 1u]));
+    let along = (coordinates - vec3(params.corner_x, params.corner_y, params.corner_z)) * params.cells_a_unit;
     var cell = vec3<u32>(clamp(along, vec3(0.0), vec3(f32((1u << params.levels) - 1u))));
     var key = vec2(0u);
     var parity = 0u;
@@ -40,29 +42,31 @@ fn key_of(point: Chunk) -> vec2<u32> {
 }
 
 @compute @workgroup_size(GROUP)
-fn write_keys(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    let at = (params.first_group + id.x) * GROUP + lane;
+fn write_keys(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32) {
+    let at = item_of(id, local);
     if at < params.len {
-        var row = at;
+        var index = at;
         if params.half != 0u {
-            row = rows[at];
+            index = order[at];
         }
-        let key = key_of(by_row[row]);
+        let key = key_of(unsorted[index]);
         keys[at] = select(key.x, key.y, params.half != 0u);
-        rows[at] = row;
+        order[at] = index;
     }
-    sign_off(lane);
+    sign_off(local);
 }
 
 // Counts the runs of positions that lie in one cell without being one point: they are in no order.
 @compute @workgroup_size(GROUP)
-fn find_crowds(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    let first = ((params.first_group + id.x) * GROUP + lane) * RUN;
+fn find_crowds(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32) {
+    let first = item_of(id, local) * RUN;
     if first + RUN <= params.len {
-        let ends = array(points[first], points[first + RUN - 1u]);
+        let ends = array(unsorted[order[first]], unsorted[order[first + RUN - 1u]]);
         if any(ends[0] != ends[1]) && all(key_of(ends[0]) == key_of(ends[1])) {
-            atomicAdd(&status.crowded, 1u);
+            if atomicAdd(&status.collected, 1u) >= params.most_crowds {
+                atomicStore(&status.is_too_crowded, 1u);
+            }
         }
     }
-    sign_off(lane);
+    sign_off(local);
 }

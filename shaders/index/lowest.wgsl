@@ -1,16 +1,16 @@
-// Marks each node with the lowest cluster of its core points.
+// Gives each node the lowest cluster of its points.
 
-var<storage, read> clusters: array<u32>;
-var<storage, read_write> marks: array<u32>;
+// By position, and then by node.
+var<storage, read_write> clusters: array<u32>;
 
 fn summarise_leaf(node: u32, first: u32, end: u32) {
-    var lowest = NO_CORES;
-    for (var rest = cores_from(first) & lowest_bits(end - first); rest != 0u; rest &= rest - 1u) {
-        lowest = min(lowest, clusters[first + firstTrailingBit(rest)]);
+    var lowest = ~0u;
+    for (var position = first; position < end; position++) {
+        lowest = min(lowest, clusters[position]);
     }
-    marks[node] = lowest;
+    clusters[params.len + node] = lowest;
 }
 
 fn summarise_parent(node: u32, left: u32, right: u32) {
-    marks[node] = min(marks[left], marks[right]);
+    clusters[params.len + node] = min(clusters[params.len + left], clusters[params.len + right]);
 }

@@ -1,19 +1,20 @@
-// Marks each node with its points' component, if they share one, and their least core sum.
+// Gives each node its points' component, if they share one, and their least core distance.
 
-var<storage, read_write> marks: array<Mark>;
+// By position, and then by node.
+var<storage, read_write> members: array<Member>;
 
-fn joined(a: Mark, b: Mark) -> Mark {
-    return Mark(select(MIXED, a.component, a.component == b.component), min(a.lightest, b.lightest));
+fn joined(a: Member, b: Member) -> Member {
+    return Member(select(b.core, a.core, less(a.core, b.core)), select(MIXED, a.component, a.component == b.component));
 }
 
 fn summarise_leaf(node: u32, first: u32, end: u32) {
-    var mark = Mark(components[first], ~0u);
-    for (var at = first; at < end; at++) {
-        mark = joined(mark, Mark(components[at], leading_word(core_sums[at])));
+    var summary = members[first];
+    for (var position = first + 1u; position < end; position++) {
+        summary = joined(summary, members[position]);
     }
-    marks[node] = mark;
+    members[params.len + node] = summary;
 }
 
 fn summarise_parent(node: u32, left: u32, right: u32) {
-    marks[node] = joined(marks[left], marks[right]);
+    members[params.len + node] = joined(members[params.len + left], members[params.len + right]);
 }

@@ -1,23 +1,28 @@
-// Finds the lowest cluster among each query's sure core neighbours.
+// Finds the lowest cluster among each query's sure neighbours.
 
-// Inverted, so that zeroed memory is noise.
-var<storage, read_write> state: array<u32>;
+struct JobParams {
+    // No cluster is lower, so a query that finds this one can stop.
+    lowest: u32,
+}
+
+// By the query's position.
+var<storage, read_write> labels: array<u32>;
+// By position, the cluster of a core point, or NO_CLUSTER. Then by node, the lowest of those.
 var<storage, read> clusters: array<u32>;
-// By node, the lowest cluster of its core points.
-var<storage, read> marks: array<u32>;
 
 var<private> best: u32;
 
 fn begin() {
-    best = ~state[slot];
+    best = cluster_in(labels[query]);
+    is_searching = !is_final_label(labels[query]);
 }
 
 fn end() {
-    state[slot] = ~best;
+    labels[query] = label_of(best, is_final_label(labels[query]));
 }
 
 fn wants(node: Node) -> bool {
-    return marks[node.id] < best;
+    return clusters[params.len + node.id] < best;
 }
 
 fn enters(node: Node) -> bool {
@@ -25,14 +30,18 @@ fn enters(node: Node) -> bool {
 }
 
 fn candidates(first: u32, among: u32) -> u32 {
-    return select(among & cores_from(first), 0u, IS_SCREENED && clusters[first] >= best);
+    return select(among, 0u, IS_SCREENED && clusters[first] >= best);
 }
 
 fn meet(first: u32, inside: u32, near: u32) {
-    for (var rest = inside; rest != 0u; rest &= rest - 1u) {
-        best = min(best, clusters[first + firstTrailingBit(rest)]);
+    var lower_ones = 0u;
+    for (var rest = near; rest != 0u; rest &= rest - 1u) {
+        let bit = firstTrailingBit(rest);
+        let cluster = clusters[first + bit];
+        lower_ones |= u32(cluster < best) << bit;
+        best = select(best, min(best, cluster), ((inside >> bit) & 1u) != 0u);
         fuel -= 1;
     }
-    is_searching &= best != 0u;
-    leave_to_host(first, near & ~inside);
+    is_searching &= best > params.job.lowest;
+    leave_to_host(first, lower_ones & ~inside);
 }

@@ -1,20 +1,26 @@
-// Counts each query's sure neighbours, and stops at `params.first`.
+// Counts each query's sure neighbours.
 
-var<storage, read_write> state: array<u32>;
+struct JobParams {
+    // A query stops at this many.
+    enough: u32,
+}
+
+// By the query's position.
+var<storage, read_write> counts: array<u32>;
 
 var<private> count: u32;
 
 fn add(more: u32) {
     count += more;
-    is_searching &= count < params.first;
+    is_searching &= count < params.job.enough;
 }
 
 fn begin() {
-    add(state[slot]);
+    add(counts[query]);
 }
 
 fn end() {
-    state[slot] = count;
+    counts[query] = count;
 }
 
 fn wants(node: Node) -> bool {

@@ -1,12 +1,18 @@
-// Unites each core point with its core neighbours at lower positions.
+// Unites each core query with its core neighbours that come before it in the forest.
 
-// By node: a position in the one component of its core points, or NO_CORES or MIXED.
-var<storage, read> marks: array<u32>;
+struct JobParams {
+    // Where the queries' slab starts in the forest: at 0, or after the slab that is searched.
+    first_query_node: u32,
+}
 
-// A position in the query's set: its root when last seen.
+// By node of the tree.
+var<storage, read> marks: array<Mark>;
+
+// The query's node in the forest, and the root of its set when last seen.
+var<private> own: u32;
 var<private> root: u32;
-// The mark of the node that was last tested.
-var<private> mark: u32;
+// The mark of the tree's node that was last tested.
+var<private> mark: Mark;
 
 fn pay_for_climbs() {
     fuel -= i32(climbed);
@@ -14,16 +20,17 @@ fn pay_for_climbs() {
 }
 
 fn begin() {
+    own = params.job.first_query_node + query;
     is_searching = is_core(own);
     root = find(own);
-    mark = MIXED;
+    mark = Mark(MIXED, 0u);
 }
 
 fn end() {}
 
 fn wants(node: Node) -> bool {
     mark = marks[node.id];
-    return (node.first < own) & (mark != NO_CORES) & (mark != root);
+    return (node.first < own) & (mark.component != NO_CORES) & (mark.component != root);
 }
 
 fn is_joined(other: u32) -> bool {
@@ -37,18 +44,20 @@ fn is_joined(other: u32) -> bool {
 }
 
 fn enters(node: Node) -> bool {
-    return mark == MIXED || !is_joined(mark);
+    return mark.component == MIXED || !is_joined(mark.component);
 }
 
 fn candidates(first: u32, among: u32) -> u32 {
-    let wanted = among & cores_from(first) & lowest_bits(own - first);
     // Behind a screen, pairs come one by one and measuring them costs more than a look-up.
-    return select(wanted, 0u, IS_SCREENED && wanted != 0u && is_joined(first));
+    if IS_SCREENED {
+        return u32(is_core(first) && !is_joined(first));
+    }
+    return among & mark.cores & lowest_bits(own - first);
 }
 
 fn meet(first: u32, inside: u32, near: u32) {
     // One neighbour is enough in a leaf that is one component.
-    let is_done = mark != MIXED && inside != 0u;
+    let is_done = mark.component != MIXED && inside != 0u;
     for (var rest = select(inside, inside & (0u - inside), is_done); rest != 0u; rest &= rest - 1u) {
         root = unite(root, find(first + firstTrailingBit(rest)));
         fuel -= 1;

@@ -1,5 +1,11 @@
 // Adds up the weights of each query's sure neighbours, in 64-bit fixed point so that order does not
-// matter. It stops at the signed sum whose words are `params.first` and `params.second`.
+// matter.
+
+struct JobParams {
+    // A query stops at this signed sum.
+    enough_low: u32,
+    enough_high: u32,
+}
 
 struct Tally {
     low: u32,
@@ -7,14 +13,16 @@ struct Tally {
     count: u32,
 }
 
-var<storage, read_write> state: array<Tally>;
+// By the query's position.
+var<storage, read_write> tallies: array<Tally>;
 // The wrapping sum of the weights before each position, and before the end.
 var<storage, read> weight_before: array<vec2<u32>>;
 
 var<private> tally: Tally;
 
 fn check_sum() {
-    is_searching &= i32(tally.high) < i32(params.second) || (tally.high == params.second && tally.low < params.first);
+    let high = params.job.enough_high;
+    is_searching &= i32(tally.high) < i32(high) || (tally.high == high && tally.low < params.job.enough_low);
 }
 
 fn add(first: u32, end: u32) {
@@ -28,12 +36,12 @@ fn add(first: u32, end: u32) {
 }
 
 fn begin() {
-    tally = state[slot];
+    tally = tallies[query];
     check_sum();
 }
 
 fn end() {
-    state[slot] = tally;
+    tallies[query] = tally;
 }
 
 fn wants(node: Node) -> bool {

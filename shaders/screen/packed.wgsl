@@ -1,20 +1,20 @@
 // The screen's dot products from packed int8. Each invocation keeps 8 × 8 of them in registers: every
 // sixteenth row by every sixteenth column, so that its neighbours read adjacent workgroup memory.
 
-// 32 codes of each row and column, as two vectors.
-var<workgroup> stage: array<array<vec4<u32>, LANES>, 2>;
+// 32 codes of each row and column, as four vectors.
+var<workgroup> stage: array<array<vec2<u32>, TILE_GROUP>, 4>;
 
 alias Eight = array<vec4<i32>, 2>;
-alias Columns = array<vec4<u32>, 8>;
+alias Columns = array<vec2<u32>, 8>;
 
-fn dot16(a: vec4<u32>, b: vec4<u32>, sum: i32) -> i32 {
-    return sum + dot4I8Packed(a.x, b.x) + dot4I8Packed(a.y, b.y) + dot4I8Packed(a.z, b.z) + dot4I8Packed(a.w, b.w);
+fn dot8(a: vec2<u32>, b: vec2<u32>, sum: i32) -> i32 {
+    return sum + dot4I8Packed(a.x, b.x) + dot4I8Packed(a.y, b.y);
 }
 
-fn advance(sums: Eight, a: vec4<u32>, b: Columns) -> Eight {
+fn advance(sums: Eight, a: vec2<u32>, b: Columns) -> Eight {
     return Eight(
-        vec4(dot16(a, b[0], sums[0].x), dot16(a, b[1], sums[0].y), dot16(a, b[2], sums[0].z), dot16(a, b[3], sums[0].w)),
-        vec4(dot16(a, b[4], sums[1].x), dot16(a, b[5], sums[1].y), dot16(a, b[6], sums[1].z), dot16(a, b[7], sums[1].w)),
+        vec4(dot8(a, b[0], sums[0].x), dot8(a, b[1], sums[0].y), dot8(a, b[2], sums[0].z), dot8(a, b[3], sums[0].w)),
+        vec4(dot8(a, b[4], sums[1].x), dot8(a, b[5], sums[1].y), dot8(a, b[6], sums[1].z), dot8(a, b[7], sums[1].w)),
     );
 }
 
@@ -36,17 +36,19 @@ fn judge_row(row: u32, column: u32, columns: array<Edge, 8>, sums: Eight) {
 }
 
 // Written out row by row: an array that a loop indexes would leave the registers.
-fn multiply(lane: u32, first_vector: u32, worker: vec2<u32>) {
-    let row = worker.x;
-    let column = SIDE + worker.y;
+fn multiply(local: u32, point: u32) {
+    let row = local / 16u;
+    let column = SIDE + local % 16u;
     var sums: array<Eight, 8>;
-    for (var vector = 0u; vector < params.first; vector += 2u) {
-        let fetched = array(codes[first_vector + vector], codes[first_vector + vector + 1u]);
+    for (var vector = 0u; vector < params.job.vectors; vector += 4u) {
+        let fetched = fetch_codes(local, point, vector);
         workgroupBarrier();
-        stage[0][lane] = fetched[0];
-        stage[1][lane] = fetched[1];
+        stage[0][local] = fetched[0];
+        stage[1][local] = fetched[1];
+        stage[2][local] = fetched[2];
+        stage[3][local] = fetched[3];
         workgroupBarrier();
-        for (var part = 0u; part < params.two; part++) {
+        for (var part = 0u; part < min(params.job.vectors - vector, 4u); part++) {
             let side = &stage[part];
             let columns = Columns(
                 side[column], side[column + 16u], side[column + 32u], side[column + 48u],
@@ -66,17 +68,12 @@ fn multiply(lane: u32, first_vector: u32, worker: vec2<u32>) {
         edges[column], edges[column + 16u], edges[column + 32u], edges[column + 48u],
         edges[column + 64u], edges[column + 80u], edges[column + 96u], edges[column + 112u],
     );
-    judge_row(row, worker.y, columns, sums[0]);
-    judge_row(row + 16u, worker.y, columns, sums[1]);
-    judge_row(row + 32u, worker.y, columns, sums[2]);
-    judge_row(row + 48u, worker.y, columns, sums[3]);
-    judge_row(row + 64u, worker.y, columns, sums[4]);
-    judge_row(row + 80u, worker.y, columns, sums[5]);
-    judge_row(row + 96u, worker.y, columns, sums[6]);
-    judge_row(row + 112u, worker.y, columns, sums[7]);
-}
-
-@compute @workgroup_size(LANES)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    screen(params.first_group + id.x, lane, vec2(lane / 16u, lane % 16u));
+    judge_row(row, column - SIDE, columns, sums[0]);
+    judge_row(row + 16u, column - SIDE, columns, sums[1]);
+    judge_row(row + 32u, column - SIDE, columns, sums[2]);
+    judge_row(row + 48u, column - SIDE, columns, sums[3]);
+    judge_row(row + 64u, column - SIDE, columns, sums[4]);
+    judge_row(row + 80u, column - SIDE, columns, sums[5]);
+    judge_row(row + 96u, column - SIDE, columns, sums[6]);
+    judge_row(row + 112u, column - SIDE, columns, sums[7]);
 }

@@ -1,15 +1,20 @@
 // The route on which each query walks the tree by itself. In few dimensions its neighbours in the
 // workgroup go much the same way, and a leaf is too small to be worth sharing.
 
-fn sum_in_leaf(first: u32, at: u32) -> Sum {
-    return sum_to(first + at);
+// The last leaf may be short, and then repeats its last point.
+fn reduced_in_leaf(first: u32, at: u32) -> Reduced {
+    return reduced_to(min(first + at, params.len - 1u));
 }
 
-fn travel(start: u32, lane: u32, group: u32) -> u32 {
-    home = own / LEAF;
+fn travel(start: u32, local: u32) -> u32 {
+    // Most queries of another slab are out of reach, and need no home.
+    if start == FINISHED || (params.is_own == 0u && !less(gap_to(1u, chunks()), reach)) {
+        return FINISHED;
+    }
+    home = find_home();
     var place = start;
     while place != FINISHED && fuel > 0 {
-        // All lanes find a leaf before any measures one, so that they measure together.
+        // All invocations find a leaf before any measures one, so that they measure together.
         var is_at_leaf = false;
         while !is_at_leaf && place != FINISHED && fuel > 0 {
             let goes_in = is_entered(node_at(place));

@@ -1,7 +1,8 @@
 // A search around each query, in steps that can pause and resume.
 //
-// A *route* defines `travel(place, lane, group)`, which goes on until `fuel` is spent and returns
-// the place reached. A *job* defines:
+// A *route* defines `first_place()` and `travel(place, local)`, which goes on until `fuel` is spent and
+// returns the place reached. A *job* defines:
+//   JobParams                  its own parameters
 //   begin(), end()             load and store the query's state
 //   wants(node) -> bool        a quick test, before the node's box is measured
 //   enters(node) -> bool       whether to go into a node that is within reach
@@ -9,9 +10,7 @@
 //   meet(first, inside, near)  takes those surely within eps, and those within `reach`
 
 var<storage, read> points: array<Chunk>;
-var<storage, read> boxes: array<array<Chunk, 2>>;
-var<storage, read_write> places: array<u32>;
-var<storage, read_write> unsure: array<vec2<u32>>;
+var<storage, read> query_points: array<Chunk>;
 
 const FINISHED = 0xffffffffu;
 
@@ -23,12 +22,13 @@ struct Node {
 }
 
 var<private> slot: u32;
-var<private> own: u32;
-// The query's lanes, where they are few enough for registers.
+// The query's position in its own slab.
+var<private> query: u32;
+// Its coordinates, where they are few enough for registers.
 var<private> held: array<Chunk, max(HELD, 1u)>;
 // A job clears this to end the walk, and may lower `reach`.
 var<private> is_searching: bool;
-var<private> reach: Sum;
+var<private> reach: Reduced;
 // Loop iterations left to this dispatch.
 var<private> fuel: i32;
 var<private> tested: u32;
@@ -40,109 +40,70 @@ fn chunks() -> u32 {
     return select(HELD, params.chunks, HELD == 0u);
 }
 
-fn own_chunk(chunk: u32) -> Chunk {
+fn query_chunk(chunk: u32) -> Chunk {
     if HELD == 0u {
-        return points[own * params.chunks + chunk];
+        return query_points[(query - params.first_query_point) * params.chunks + chunk];
     }
     return held[chunk];
 }
 
-fn is_inside(sum: Sum) -> bool {
-    return less(sum, sum_from(params.inside_low, params.inside_high));
+fn is_inside(reduced: Reduced) -> bool {
+    return less(reduced, reduced_from(params.inside_low, params.inside_high));
 }
 
-fn sum_to(other: u32) -> Sum {
+fn reduced_to(other: u32) -> Reduced {
+    let first = (other - params.first_point) * chunks();
     var total = Total();
     for (var chunk = 0u; chunk < chunks(); chunk++) {
-        total = accumulate(total, apart(own_chunk(chunk), points[other * chunks() + chunk]));
+        total = accumulate(total, apart(query_chunk(chunk), points[first + chunk]));
     }
     fuel -= 1 + i32(chunks());
     return finish(total);
 }
 
-// The sum to the nearest point of a node's box.
-fn gap_to(node: Node) -> Sum {
-    var total = Total();
-    for (var chunk = 0u; chunk < chunks(); chunk++) {
-        let ends = boxes[node.id * chunks() + chunk];
-        let point = own_chunk(chunk);
-        total = accumulate(total, apart(point, lower(upper(point, ends[0]), ends[1])));
-    }
-    fuel -= i32(chunks());
-    return finish(total);
-}
-
-// Whether all of a node is surely within eps.
-fn covers(node: Node) -> bool {
-    var total = Total();
-    for (var chunk = 0u; chunk < chunks(); chunk++) {
-        let ends = boxes[node.id * chunks() + chunk];
-        let point = own_chunk(chunk);
-        total = accumulate(total, wider(apart(point, ends[0]), apart(point, ends[1])));
-    }
-    fuel -= i32(chunks());
-    return is_inside(finish(total));
-}
-
-// Leaves pairs to the f64 function. If there is no room, the host starts again with finer lanes.
-fn leave_to_host(first: u32, others: u32) {
-    for (var rest = others; rest != 0u; rest &= rest - 1u) {
-        let at = atomicAdd(&status.unsure, 1u);
-        if at < params.unsure_room {
-            unsure[at] = vec2(own, first + firstTrailingBit(rest));
-        } else {
-            atomicStore(&status.too_unsure, 1u);
-            is_searching = false;
-        }
-        fuel -= 1;
-    }
-}
-
 fn report(group: u32, is_paused: bool) {
     let more = atomicLoad(&group_tested);
-    if atomicAdd(&status.tested_low, more) > ~more {
+    if more != 0u && atomicAdd(&status.tested_low, more) > ~more {
         atomicAdd(&status.tested_high, 1u);
     }
     if is_paused {
-        queue.ring[atomicAdd(&queue.tail, 1u) & params.ring_mask] = group;
-        atomicAdd(&status.paused, 1u);
-    } else {
-        atomicAdd(&status.walked, 1u);
+        scratch[params.ring_at + (atomicAdd(&status.tail, 1u) & params.ring_mask)] = group;
     }
 }
 
 @compute @workgroup_size(GROUP)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) lane: u32) {
-    if lane == 0u {
+fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32) {
+    if local == 0u {
         atomicStore(&group_tested, 0u);
         atomicStore(&group_is_paused, 0u);
     }
     workgroupBarrier();
-    var group = params.first_group + id.x;
-    var place = params.start;
-    if params.is_resumed != 0u {
-        group = queue.ring[(queue.head + id.x) & params.ring_mask];
-        place = places[group * GROUP + lane];
+    // The queue's first entries are the block's workgroups in order, and are not stored.
+    var group = status.head + id.x;
+    var place = first_place();
+    if group >= (params.slots + GROUP - 1u) / GROUP {
+        group = scratch[params.ring_at + (group & params.ring_mask)];
+        place = scratch[params.places_at + group * GROUP + local];
     }
-    slot = group * GROUP + lane;
-    own = position_of(slot);
+    let in_block = group * GROUP + local;
+    slot = params.first_slot + in_block;
+    query = position_of(slot);
     for (var chunk = 0u; chunk < HELD; chunk++) {
-        held[chunk] = points[own * HELD + chunk];
+        held[chunk] = query_points[query * HELD + chunk];
     }
-    reach = sum_from(params.outside_low, params.outside_high);
+    reach = reduced_from(params.outside_low, params.outside_high);
     fuel = i32(params.fuel);
 
-    let has_work = slot < params.queries && place != FINISHED;
+    let has_work = in_block < params.slots && place != FINISHED;
     is_searching = has_work;
     if has_work {
         begin();
     }
-    place = travel(select(FINISHED, place, is_searching), lane, group);
+    place = travel(select(FINISHED, place, is_searching), local);
     if has_work {
         end();
     }
 
-    check_loops();
     atomicAdd(&group_tested, tested);
     if place != FINISHED {
         atomicStore(&group_is_paused, 1u);
@@ -150,9 +111,10 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) l
     workgroupBarrier();
     let is_paused = atomicLoad(&group_is_paused) != 0u;
     if is_paused {
-        places[slot] = place;
+        scratch[params.places_at + in_block] = place;
     }
-    if lane == 0u {
+    if local == 0u {
         report(group, is_paused);
     }
+    sign_off(local);
 }

@@ -5,10 +5,11 @@
 const PAUSE = 0u;
 
 var<workgroup> tile: array<Chunk, LEAF * HELD>;
-// The lowest place that any lane asks for. Two are used in turn, so that one can be reset.
+// The lowest place that any invocation asks for. Two are used in turn, so that one can be reset.
 var<workgroup> ballots: array<atomic<u32>, 2>;
+var<workgroup> group_home: u32;
 
-fn sum_in_leaf(first: u32, at: u32) -> Sum {
+fn reduced_in_leaf(first: u32, at: u32) -> Reduced {
     var total = Total();
     for (var chunk = 0u; chunk < HELD; chunk++) {
         total = accumulate(total, apart(held[chunk], tile[at * HELD + chunk]));
@@ -16,18 +17,18 @@ fn sum_in_leaf(first: u32, at: u32) -> Sum {
     return finish(total);
 }
 
-fn travel(start: u32, lane: u32, group: u32) -> u32 {
-    home = position_of(group * GROUP) / LEAF;
-    if lane == 0u {
+fn travel(start: u32, local: u32) -> u32 {
+    if local == 0u {
         atomicStore(&ballots[0], FINISHED);
+        group_home = find_home();
     }
-    workgroupBarrier();
+    home = workgroupUniformLoad(&group_home);
     // The lowest bit asks for the leaf at a place, after the box there has been passed.
     var wish = select(start * 2u, FINISHED, start == FINISHED);
     for (var turn = 0u; ; turn ^= 1u) {
         let must_pause = fuel <= 0 && wish % 2u == 0u;
         atomicMin(&ballots[turn], select(wish, PAUSE, must_pause));
-        if lane == 0u {
+        if local == 0u {
             atomicStore(&ballots[turn ^ 1u], FINISHED);
         }
         let chosen = workgroupUniformLoad(&ballots[turn]);
@@ -38,8 +39,8 @@ fn travel(start: u32, lane: u32, group: u32) -> u32 {
         let node = node_at(place);
         var next = wish;
         if chosen % 2u == 1u {
-            for (var at = lane; at < LEAF * HELD; at += GROUP) {
-                tile[at] = points[node.first * HELD + at];
+            for (var at = local; at < LEAF * HELD; at += GROUP) {
+                tile[at] = points[min(node.first * HELD + at, params.len * HELD - 1u)];
             }
             workgroupBarrier();
             if wish == chosen {

@@ -91,6 +91,12 @@ impl Engine {
         Cpu { level: self.level() }
     }
 
+    /// Gives back the GPU memory that is kept for later calls, apart from what a living index or dataset holds.
+    pub fn release_gpu_memory(&self) {
+        #[cfg(feature = "gpu")]
+        self.gpu.release_memory();
+    }
+
     #[cfg(feature = "gpu")]
     pub(super) fn open_gpu(&self, accepts_software: bool) -> Result<crate::backend::gpu::Gpu> {
         self.gpu.open(accepts_software, self.gpu_buffer_limit, self.level())

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use corescan::{Backend, Engine, Metric, NOISE, Phase, Points};
+use corescan::{Backend, DeviceWork, Engine, Metric, NOISE, Params, Phase, Points, Stats};
 use fastrand::Rng;
 use ndarray::Array2;
 
@@ -17,15 +17,146 @@ fn little_comes_back_in_few_round_trips_after_few_pair_tests() {
         let case = Case::at_typical_eps(blobs(rng, rows, dims).into(), Metric::Euclidean, 10, 10);
         let (found, expected) = (case.run(&GPU), case.run(cpu()));
         assert_same(&found.labels, &expected.labels, method);
-        let (stats, work) = (&found.stats, found.stats.device_work.iter());
+        let stats = &found.stats;
         assert_eq!(stats.method, method);
-        assert!(work.clone().map(|work| work.bytes_down).sum::<u64>() <= 24 * rows as u64, "{stats:?}");
-        assert!(work.map(|work| work.round_trips).sum::<u64>() <= 10, "{stats:?}");
+        assert!(total(stats, |work| work.bytes_down) <= 5 * rows as u64, "{stats:?}");
+        assert!(total(stats, |work| work.round_trips) <= 3, "{stats:?}");
         assert!(stats.pair_tests <= 3 * expected.stats.pair_tests, "{stats:?}");
     }
 }
 
-/// A lattice, shaken by less than the device's lanes can resolve.
+fn total(stats: &Stats, part: fn(&DeviceWork) -> u64) -> u64 {
+    stats.device_work.iter().map(part).sum()
+}
+
+fn in_f32(points: Array2<f64>) -> Array2<f32> {
+    points.mapv(|value| value as f32)
+}
+
+/// The statistics of a fit whose labels and kinds are the CPU's.
+fn fit(case: &Case, engine: &Engine) -> Stats {
+    let (found, expected) = (case.run(engine), case.run(cpu()));
+    assert_same(&found.labels, &expected.labels, found.stats.method);
+    assert_same(&found.kinds, &expected.kinds, found.stats.method);
+    found.stats
+}
+
+#[test]
+fn a_fit_in_few_dimensions_sends_the_input_and_fetches_a_word_a_row_in_three_round_trips() {
+    const ROWS: u64 = 50_000;
+    let rng = &mut Rng::with_seed(7);
+    // At rank 1, most rows are clusters of their own.
+    for (dims, rank, min_samples) in
+        [(1, 10, 10), (2, 10, 10), (2, 1, 1), (2, 300, 5), (3, 10, 10), (3, 2, 2)]
+    {
+        let points = in_f32(blobs(rng, ROWS as usize, dims));
+        let stats = fit(&Case::at_typical_eps(points.into(), Metric::Euclidean, rank, min_samples), &GPU);
+        assert!(total(&stats, |work| work.bytes_up) <= (4 * dims as u64 + 1) * ROWS, "{stats:?}");
+        assert!(total(&stats, |work| work.bytes_down) <= 5 * ROWS, "{stats:?}");
+        assert!(total(&stats, |work| work.round_trips) <= 3, "{stats:?}");
+    }
+}
+
+#[test]
+fn input_of_four_bindings_is_sent_once_and_sorted_on_the_device() {
+    let rng = &mut Rng::with_seed(8);
+    for (rows, dims, method) in
+        [(60_000, 2, "grid"), (40_000, 3, "grid"), (12_000, 8, "k-d tree"), (4_000, 48, "int8 screen")]
+    {
+        let case = Case::at_typical_eps(in_f32(blobs(rng, rows, dims)).into(), Metric::Euclidean, 8, 8);
+        let (whole, cut) =
+            (fit(&case, &GPU), fit(&case, &Engine::new(Backend::Gpu).with_gpu_buffer_limit(rows * dims)));
+        let bytes = |stats| total(stats, |work| work.bytes_up + work.bytes_down);
+        assert_eq!(cut.method, method);
+        assert!(2 * bytes(&cut) <= 3 * bytes(&whole), "{cut:?} against {whole:?}");
+        assert!(2 * cut.pair_tests <= 3 * whole.pair_tests, "{cut:?} against {whole:?}");
+    }
+}
+
+#[test]
+fn the_screen_multiplies_little_more_than_the_cpu_and_does_not_wait_for_each_block() {
+    let rng = &mut Rng::with_seed(9);
+    let cramped = Engine::new(Backend::Gpu).with_gpu_buffer_limit(1 << 17);
+    for (rank, dims) in [(24, 200), (50, 50)] {
+        let axes = Array2::from_shape_simple_fn((rank, dims), || normal(rng));
+        let points = in_f32(uniform(rng, 6_000, rank).dot(&axes));
+        let case = Case::at_typical_eps(points.into(), Metric::Euclidean, 2, 4);
+        let (on_cpu, on_gpu, in_blocks) = (case.run(cpu()).stats, fit(&case, &GPU), fit(&case, &cramped));
+        assert_eq!([on_cpu.method, on_gpu.method], ["int8 screen"; 2]);
+        assert!(
+            (1..=on_cpu.multiply_adds * 5 / 4).contains(&on_gpu.multiply_adds),
+            "{on_gpu:?} against {on_cpu:?}"
+        );
+        assert!(
+            20 * total(&in_blocks, |work| work.round_trips) < total(&in_blocks, |work| work.dispatches),
+            "{in_blocks:?}"
+        );
+    }
+}
+
+#[test]
+fn a_kept_index_is_not_sent_again() {
+    let rng = &mut Rng::with_seed(10);
+    for dims in [2, 6, 24] {
+        let dataset = GPU.dataset(in_f32(blobs(rng, 4_000, dims)), Metric::Euclidean).unwrap();
+        let sent =
+            |eps| total(&dataset.cluster(Params::new(eps, 5).unwrap()).unwrap().stats, |work| work.bytes_up);
+        assert!(sent(0.02) > 4_000 * 4 * dims as u64 && sent(0.03) < 4_000, "{dims} dimensions");
+    }
+}
+
+#[test]
+fn a_crowded_grid_is_made_finer_or_left_to_the_cpu() {
+    let rng = &mut Rng::with_seed(11);
+    for (outlier, method) in [(1e5, "grid"), (1e12, "grid, sorted on the CPU")] {
+        let mut points = in_f32(uniform(rng, 20_000, 2));
+        points[(0, 0)] = outlier;
+        let stats = fit(&Case::new(points, Metric::Euclidean, 0.01, 5), &GPU);
+        assert!(stats.method == method && stats.pair_tests < 20_000 * 500, "{stats:?}");
+    }
+}
+
+#[test]
+fn denormals_survive_scaling_on_the_device() {
+    // Pairs of rows one step apart, with ten steps between the pairs, beside a row that sets the scale.
+    let step = f32::MIN_POSITIVE / 1024.0;
+    let mut points =
+        Array2::from_shape_fn((201, 1), |(row, _)| (row / 2 * 10 + row % 2) as f32 * step - 500.0 * step);
+    points[(200, 0)] = 1e-17;
+    let found = Case::new(points, Metric::Manhattan, step.into(), 2).run(&GPU);
+    assert_eq!((found.stats.method, found.cluster_count), ("grid", 100));
+}
+
+#[test]
+fn rows_that_the_device_scales_to_unit_length_are_judged_exactly() {
+    // Twins of very different lengths, at an angle so small that rounding their coordinates changes it.
+    let rng = &mut Rng::with_seed(12);
+    let mut points = in_f32(uniform(rng, 400, 17) - 0.5);
+    for row in (0..400).step_by(2) {
+        let (length, first) = (10f32.powi(rng.i32(-9..9)) * (1.0 + rng.f32()), points.row(row).to_owned());
+        points.row_mut(row + 1).assign(&first.mapv(|value| (value + 1e-4 * (rng.f32() - 0.5)) * length));
+    }
+    let (exact, on_gpu) = (
+        reference().dataset(&points, Metric::Cosine).unwrap(),
+        GPU.dataset(&points, Metric::Cosine).unwrap(),
+    );
+    let radii = Vec::from_iter(
+        (0..24).map(|pair| exact.distance(2 * pair, 2 * pair + 1)).flat_map(|at| [at.next_down(), at]),
+    );
+    assert_eq!(on_gpu.neighbor_counts(&radii).unwrap(), exact.neighbor_counts(&radii).unwrap());
+}
+
+#[test]
+fn the_screen_keeps_pairs_whose_projections_round_apart() {
+    // So far from the origin, an f32 dot product is off by many codes.
+    let rng = &mut Rng::with_seed(13);
+    let axes = Array2::from_shape_simple_fn((4, 256), || normal(rng));
+    let points = in_f32(uniform(rng, 5_000, 4).dot(&axes) * 4.0 + 4e6);
+    let stats = fit(&Case::at_typical_eps(points.into(), Metric::Euclidean, 3, 3), &GPU);
+    assert!(stats.method == "int8 screen", "{stats:?}");
+}
+
+/// A lattice, shaken by less than the device's narrow numbers can resolve.
 fn near_ties(rng: &mut Rng, rows: usize, dims: usize) -> Array2<f64> {
     lattice(rng, rows, dims, 0.1) * (uniform(rng, 1, dims) * 1e-8 + 1.0) + uniform(rng, rows, dims) * 3e-9
 }
@@ -62,7 +193,7 @@ fn the_screen_keeps_pairs_whose_codes_round_apart() {
 }
 
 #[test]
-fn sums_that_round_differently_in_f32_are_judged_alike() {
+fn distances_that_round_differently_in_f32_are_judged_alike() {
     // Each row's twin lies along another order of the same steps, and f32 holds all the values.
     let rng = &mut Rng::with_seed(5);
     for dims in [16, 200] {
@@ -100,7 +231,7 @@ fn slabs_exactly_eps_apart_are_joined() {
 }
 
 #[test]
-fn zero_rows_are_exactly_1_from_the_rest_in_f64_lanes() {
+fn zero_rows_are_exactly_1_from_the_rest_in_f64() {
     let mut points = uniform(&mut Rng::with_seed(6), 300, 3) - 0.5;
     points.rows_mut().into_iter().step_by(2).for_each(|mut row| row.fill(0.0));
     let counts = |engine: &Engine| {

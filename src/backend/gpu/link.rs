@@ -1,247 +1,228 @@
-//! Linking core points and reaching border points: the device's answers to the driver.
+//! The core graph, contracted on the device into fragments of clusters.
 
-use super::index::{Visit, Window};
-use super::lanes::Route;
-use super::pool::Buffer;
-use super::searcher::{Searcher, members, set_of};
-use super::shaders::{GROUP, Shader, Summary, Task};
-use super::walk::{Outcome, Queries, STEPS, Walk};
+use super::context::failure;
+use super::count::recount;
+use super::searcher::{GpuSearcher, NOTHING, Scene, Visit};
+use super::session::{Buffer, Session};
+use super::shaders;
+use super::shaders::params::{CoresParams, FragmentsParams, LenParams, LinkParams, SurveyParams};
+use crate::backend::core_graph::{ContractedGraph, Decision, Fragments};
 use crate::geometry::density::Density;
-use crate::algo::dbscan::driver::{Clusters, Geometry};
-use crate::runtime::forest::Forest;
-use crate::runtime::parallel::{self, STRIDE, ranges};
-use crate::runtime::run::Phase;
-use crate::runtime::{Result, bits};
+use crate::runtime::memory::{collected, copied, make_room};
+use crate::runtime::{Phase, Result};
 
-/// After a survey, all the neighbouring pairs that are not between core points.
-pub(super) struct Waiting {
-    on_device: Buffer,
-    count: usize,
-    /// Those that f64 settled.
-    on_host: Vec<[usize; 2]>,
+/// What stays on the device while the host numbers the clusters.
+pub(super) struct Linked {
+    /// By slab, `forest` and `fragments` in `shaders/graph/fragments.wgsl`.
+    pub forests: Vec<Buffer>,
+    pub fragments: Vec<Buffer>,
+    /// After a survey that had room for them, all the neighbouring pairs that are not between core points.
+    pub waiting: Option<[Pairs; 2]>,
 }
 
-const WHOLE: Visit = Visit { from: 0, to: 0 };
+/// Pairs of positions on the device.
+pub(super) struct Pairs {
+    buffer: Buffer,
+    len: usize,
+}
 
-impl Geometry for Searcher<'_, '_> {
-    fn order(&self) -> &[u32] {
-        &self.index.order
-    }
-
-    fn link_cores(&mut self, density: Density, forest: &Forest) -> Result<Vec<u32>> {
-        let is_screened_whole = self.index.lanes.format.route == Route::Screened && self.index.slabs() == 1;
-        let is_surveyed = is_screened_whole && density.weights.is_none() && !density.is_always_met();
-        let cores =
-            if is_surveyed { self.survey(density.count(), forest)? } else { self.find_cores(density)? };
-        if self.waiting.is_none() {
-            self.link(&cores, forest)?;
-        }
-        Ok(cores)
-    }
-
-    fn reach_borders(&mut self, cores: &[u32], clusters: &Clusters) -> Result<()> {
-        if let Some(waiting) = self.waiting.take() {
-            return self.offer_along(&waiting, cores, clusters);
-        }
-        let (index, lonely) = (self.index, std::mem::take(&mut self.lonely));
-        let seeker = |word: usize| !cores[word] & !lonely.get(word).unwrap_or(&0);
-        let seekers: Vec<_> = (0..index.slabs()).map(|slab| members(index.slab(slab), seeker)).collect();
-        let has_cores = self.slabs_with(cores);
-        for visit in
-            self.begin(Phase::Border, |visit| !seekers[visit.from].is_empty() && has_cores[visit.to])?
-        {
-            let (window, seekers) = (&*self.window(visit)?, &seekers[visit.from]);
-            let session = &mut *self.session;
-            let (set, numbers) =
-                (window.upload_set(session, cores)?, window.upload_each(session, |at| clusters.get(at))?);
-            let (marks, state) = (session.buffer(2 * window.leaves()), session.zeroed(seekers.len()));
-            let buffers = &[("cores", &set), ("clusters", &numbers), ("marks", &marks), ("state", &state)];
-            if window.codes.is_none() {
-                window.summarise(session, Summary::LowestCluster, self.bounds, buffers)?;
-            }
-            let queries = &Queries::Listed(seekers);
-            let walk = Walk {
-                task: Task::Border,
-                window,
-                visit,
-                queries,
-                bounds: self.bounds,
-                own: &[],
-                buffers,
-                steps: STEPS,
-            };
-            let outcome = walk.run(session)?;
-            let ([best], neighbors) = self.collect(window, &outcome, [(&state, seekers.len())])?;
-            let start = index.slab(visit.from).start;
-            parallel::for_each(seekers.chunks(STRIDE).zip(best.chunks(STRIDE)), |(seekers, best)| {
-                seekers.iter().zip(best).for_each(|(&at, &best)| clusters.offer(start + at as usize, !best));
-            });
-            neighbors.iter().for_each(|&[query, core]| clusters.offer(query, clusters.get(core)));
-        }
-        Ok(())
+impl Pairs {
+    /// Runs an entry point of `shaders/graph/waiting.wgsl` on them.
+    pub fn apply(
+        &self,
+        session: &mut Session,
+        entry: &'static str,
+        forest: &Buffer,
+        labels: &Buffer,
+    ) -> Result<()> {
+        let buffers = [("waiting", &self.buffer), ("forest", forest), ("labels", labels)];
+        session.launch_each(&shaders::waiting(entry), &buffers, LenParams { len: self.len as u32 }, self.len)
     }
 }
 
-impl Searcher<'_, '_> {
-    /// By slab, whether it holds a member of a set.
-    fn slabs_with(&self, set: &[u32]) -> Vec<bool> {
-        let slabs = (0..self.index.slabs()).map(|slab| self.index.slab(slab));
-        slabs.map(|slab| set[slab.start / 32..slab.end.div_ceil(32)].iter().any(|&word| word != 0)).collect()
+impl ContractedGraph for GpuSearcher<'_, '_> {
+    fn rows(&self) -> usize {
+        self.search.indexed.space.len()
     }
 
-    fn link(&mut self, cores: &[u32], forest: &Forest) -> Result<()> {
-        let (index, has_cores) = (self.index, self.slabs_with(cores));
-        // Each slab's own forest, from which its links to the others start.
-        let mut seeds = vec![0; if index.slabs() > 1 { index.order.len() } else { 0 }];
-        let is_wanted =
-            |visit: &Visit| visit.from >= visit.to && has_cores[visit.from] && has_cores[visit.to];
-        for visit in self.begin(Phase::Link, is_wanted)? {
-            if !visit.is_own()
-                && is_one_set([visit.from, visit.to].map(|slab| index.slab(slab)), cores, forest)
-            {
-                self.session.run.advance(STEPS)?;
-                continue;
-            }
-            let (window, slab) = (&*self.window(visit)?, index.slab(visit.from));
-            let session = &mut *self.session;
-            let parents = if visit.is_own() {
-                session.zeroed(slab.len())
-            } else {
-                window.upload_each(session, |at| seeds[at])?
-            };
-            let (set, marks) = (window.upload_set(session, cores)?, session.buffer(2 * window.leaves()));
-            let (queries, buffers) =
-                (&Queries::Range(0..slab.len()), &[("cores", &set), ("forest", &parents), ("marks", &marks)]);
-            let walk = Walk {
-                task: Task::Link,
-                window,
-                visit,
-                queries,
-                bounds: self.bounds,
-                own: &[],
-                buffers,
-                steps: STEPS,
-            };
-            let outcome = walk.run(session)?;
-            let (below, neighbors) = self.fetch_forest(window, &outcome, &parents)?;
-            if visit.is_own() {
-                adopt(&below, slab.start, forest);
-                seeds.get_mut(slab).into_iter().for_each(|seeds| seeds.copy_from_slice(&below));
-            } else {
-                parallel::for_each(ranges(below.len(), STRIDE), |part| {
-                    for local in part.filter(|&local| seeds[window.global(local)] == 0 && below[local] != 0) {
-                        forest.unite(
-                            window.global(local) as u32,
-                            window.global(local - below[local] as usize) as u32,
-                        );
-                    }
-                });
-            }
-            parallel::for_each(neighbors.chunks(STRIDE), |pairs| {
-                pairs.iter().for_each(|&[a, b]| _ = forest.unite(a as u32, b as u32));
-            });
+    fn link_cores(&mut self, density: Density, keeps_single_points: bool) -> Result<Fragments> {
+        let (scene, session) = self.open();
+        let mut linked = scene.find_cores(session, density)?;
+        let fragments = scene.link(session, &mut linked, keeps_single_points)?;
+        self.linked = Some(linked);
+        Ok(fragments)
+    }
+
+    fn label(&mut self, decision: &Decision, take: &mut dyn FnMut(usize, &[u32])) -> Result<Vec<[u32; 2]>> {
+        let linked = self.linked.take().expect("the driver links before it labels");
+        let (scene, session) = self.open();
+        scene.label(session, linked, decision, take)
+    }
+}
+
+impl Scene<'_> {
+    /// Makes each slab's forest, in which the points that are not core are marked.
+    fn find_cores(&self, session: &mut Session, density: Density) -> Result<Linked> {
+        let is_counted = density.weights.is_none() && !density.is_always_met();
+        if is_counted && self.placement.format.is_screened() {
+            return self.survey(session, density.count());
         }
-        Ok(())
+        let forests = self.queries.zeroed(session, "forest", 1)?;
+        if is_counted {
+            for (counts, forest) in self.count_up_to(session, density.count())?.iter().zip(&forests) {
+                mark_cores(session, forest, counts, density.count(), 2)?;
+            }
+        } else if density.weights.is_some() {
+            let (are_core, order) = (self.weigh(session, density)?, self.queries.order(session)?);
+            for (slab, forest) in self.queries.slabs.iter().zip(&forests) {
+                let (verdicts, rows) = (Buffer::new("verdicts", slab.len), &order[slab.positions()]);
+                session.write(&verdicts, slab.len, 1, |part, out| {
+                    out.iter_mut()
+                        .zip(&rows[part])
+                        .for_each(|(out, &row)| *out = are_core[row as usize].into());
+                })?;
+                mark_cores(session, forest, &verdicts, 1, 0)?;
+            }
+        }
+        Ok(Linked { forests, fragments: Vec::new(), waiting: None })
     }
 
-    /// Flattens a forest on the device, so that the host need not climb it, and fetches it.
-    fn fetch_forest(
-        &mut self,
-        window: &Window,
-        outcome: &Outcome,
-        parents: &Buffer,
-    ) -> Result<(super::session::Download, Vec<[usize; 2]>)> {
-        self.session.launch(
-            &Shader::flatten(),
-            &[("forest", parents)],
-            &[window.len() as u32],
-            window.len().div_ceil(GROUP),
-        )?;
-        let ([below], neighbors) = self.collect(window, outcome, [(parents, window.len())])?;
-        Ok((below, neighbors))
+    /// Finds the core points in one pass behind a screen, and links them unless too many pairs had to wait.
+    fn survey(&self, session: &mut Session, needed: u32) -> Result<Linked> {
+        let (visits, len, enough) = (self.visits(), self.queries.len(), needed - 1);
+        self.begin(Phase::Count, &visits)?;
+        // The pairs are few beside the points, so they are given the room of all the points' parts.
+        let bytes = (session.limits.buffer_bytes * self.queries.slabs[0].parts.len())
+            .min(session.context.largest_binding);
+        let room = (len * (enough as usize).min(len / 2)).min(bytes.min(1 << 29) / 8);
+        let (both, waiting) =
+            (session.zeroed("forest and counts", 2 * len)?, Buffer::new("waiting pairs", 2 * room));
+        let buffers = [("forest", &both), ("waiting", &waiting)];
+        let walk = self.walk(visits[0], SurveyParams { enough, waiting_room: room as u32 }, &buffers);
+        let found = self.confirm(session, &walk, None, NOTHING, &[])?;
+
+        let (forest, counts) = (Buffer::new("forest", len), Buffer::new("counts", len));
+        session.copy(&both, 0..len, &forest, 0)?;
+        session.copy(&both, len..2 * len, &counts, 0)?;
+        let ends = collected(found.confirmed.iter().flat_map(|pair| [pair.query_tag, pair.tag]))?;
+        recount(session, &counts, &ends)?;
+        mark_cores(session, &forest, &counts, enough, 1)?;
+        let sure = Pairs { buffer: waiting, len: found.status.collected as usize };
+        let confirmed =
+            Pairs { buffer: session.upload("confirmed pairs", &ends)?, len: found.confirmed.len() };
+        Ok(Linked {
+            forests: vec![forest],
+            fragments: Vec::new(),
+            waiting: (sure.len <= room).then_some([sure, confirmed]),
+        })
     }
 
-    /// Finds the core points in one pass, and links them unless too many pairs had to wait.
-    fn survey(&mut self, needed: u32, forest: &Forest) -> Result<Vec<u32>> {
-        self.session.begin(Phase::Count, STEPS)?;
-        let (window, len) = (&*self.window(WHOLE)?, self.index.order.len());
-        let session = &mut *self.session;
-        let room = (len * (needed as usize - 1).min(len / 2)).min(session.buffer_limit.min(1 << 29) / 8);
-        let (state, parents, on_device) =
-            (session.zeroed(len), session.zeroed(len), session.buffer(2 * room));
-        let (own, buffers) =
-            (&[needed - 1, room as u32], &[("state", &state), ("forest", &parents), ("waiting", &on_device)]);
-        let queries = &Queries::Range(0..len);
-        let walk = Walk {
-            task: Task::Survey,
-            window,
-            visit: WHOLE,
-            queries,
-            bounds: self.bounds,
-            own,
-            buffers,
-            steps: STEPS,
+    /// Links each slab within itself, and names its fragments. Then finds the bridges between slabs.
+    fn link(
+        &self,
+        session: &mut Session,
+        linked: &mut Linked,
+        keeps_single_points: bool,
+    ) -> Result<Fragments> {
+        let (slabs, words) = (&self.queries.slabs, self.queries.len().div_ceil(32));
+        if 4 * words > session.context.largest_binding {
+            return Err(failure(format_args!("{} rows are too many for this adapter", self.queries.len())));
+        }
+        let mut visits = self.visits();
+        visits.retain(|visit| visit.from >= visit.to);
+        self.begin(Phase::Link, &visits)?;
+        let (first_rows, mut found) = (session.zeroed("first rows", words)?, Fragments::default());
+        for (own, (slab, forest)) in slabs.iter().zip(&linked.forests).enumerate() {
+            let fragments = session.joined("fragments", &[&slab.rows])?;
+            let name = |session: &mut Session, _: &Buffer| {
+                let buffers = [("forest", forest), ("fragments", &fragments), ("first_rows", &first_rows)];
+                let params =
+                    FragmentsParams { len: slab.len as u32, keeps_single_points: keeps_single_points.into() };
+                let mut steps = ["name_roots", "name_members"].into_iter();
+                steps.try_for_each(|entry| {
+                    session.launch_each(&shaders::fragments(entry), &buffers, params, slab.len)
+                })
+            };
+            let wanted = [(&first_rows, 0..if own + 1 == slabs.len() { words } else { 0 })];
+            let downloads = if let Some(waiting) = &linked.waiting {
+                waiting
+                    .iter()
+                    .try_for_each(|pairs| pairs.apply(session, "link", forest, &Buffer::unused()))?;
+                name(session, &Buffer::unused())?;
+                session.read_all(&wanted)?.1
+            } else {
+                let marks = Buffer::new("marks", 2 * slab.nodes());
+                let (visit, buffers) =
+                    (Visit { from: own, to: own, gap: 0 }, [("forest", forest), ("marks", &marks)]);
+                let walk = self.walk(visit, LinkParams { first_query_node: 0 }, &buffers);
+                let walked = self.confirm(session, &walk, Some([&fragments; 2]), &name, &wanted)?;
+                add_links(&mut found, walked.confirmed.iter().map(|pair| [pair.query_tag, pair.tag]))?;
+                walked.downloads
+            };
+            found.first_rows = copied(&downloads[0])?;
+            linked.fragments.push(fragments);
+        }
+        for visit in visits.into_iter().filter(|visit| visit.from != visit.to) {
+            self.bridge(session, linked, visit, &mut found)?;
+        }
+        Ok(found)
+    }
+
+    /// Links two slabs in a copy of their forests, and reports which of their fragments that joined.
+    fn bridge(
+        &self,
+        session: &mut Session,
+        linked: &Linked,
+        visit: Visit,
+        found: &mut Fragments,
+    ) -> Result<()> {
+        let (searched, Linked { forests, fragments, .. }) = (&self.queries.slabs[visit.to], linked);
+        let before = session.joined("two forests", &[&forests[visit.to], &forests[visit.from]])?;
+        let names =
+            session.joined("two slabs' fragments", &[&fragments[visit.to], &fragments[visit.from]])?;
+        let (forest, len) = (session.joined("forest", &[&before])?, before.words());
+        let (marks, bridges) = (Buffer::new("marks", 2 * searched.nodes()), Buffer::new("bridges", 2 * len));
+        let buffers = [
+            ("forest", &forest),
+            ("marks", &marks),
+            ("before", &before),
+            ("fragments", &names),
+            ("bridges", &bridges),
+        ];
+        let collect = |session: &mut Session, _: &Buffer| {
+            session.launch_each(&shaders::bridges(), &buffers, LenParams { len: len as u32 }, len)
         };
-        let outcome = walk.run(session)?;
-        let ([others], on_host) = self.collect(window, &outcome, [(&state, len)])?;
-        let mut others = others.to_vec();
-        on_host.iter().flatten().for_each(|&position| others[position] += 1);
-        let cores = set_of(&others, |others| others >= needed - 1);
-        self.lonely = set_of(&others, |others| others == 0);
-        if outcome.waiting > room {
-            return Ok(cores);
-        }
-
-        self.session.begin(Phase::Link, 1)?;
-        let (count, set) = (outcome.waiting, window.upload_set(self.session, &cores)?);
-        let buffers = [("cores", &set), ("forest", &parents), ("waiting", &on_device)];
-        self.session.launch(&Shader::waiting("link"), &buffers, &[count as u32], count.div_ceil(GROUP))?;
-        let settled = Outcome { unsure: (outcome.unsure.0, 0), ..outcome };
-        adopt(&self.fetch_forest(window, &settled, &parents)?.0, 0, forest);
-        for &[a, b] in on_host.iter().filter(|pair| pair.iter().all(|&end| bits::contains(&cores, end))) {
-            forest.unite(a as u32, b as u32);
-        }
-        self.waiting = Some(Waiting { on_device, count, on_host });
-        Ok(cores)
-    }
-
-    fn offer_along(&mut self, waiting: &Waiting, cores: &[u32], clusters: &Clusters) -> Result<()> {
-        self.session.begin(Phase::Border, 1)?;
-        let window = self.window(WHOLE)?;
-        let session = &mut *self.session;
-        let (set, numbers) =
-            (window.upload_set(session, cores)?, window.upload_each(session, |at| clusters.get(at))?);
-        let state = session.zeroed(window.len());
-        let buffers =
-            [("cores", &set), ("clusters", &numbers), ("waiting", &waiting.on_device), ("state", &state)];
-        session.launch(
-            &Shader::waiting("offer"),
-            &buffers,
-            &[waiting.count as u32],
-            waiting.count.div_ceil(GROUP),
+        let walk = self.walk(visit, LinkParams { first_query_node: searched.len as u32 }, &buffers);
+        let walked = self.confirm(
+            session,
+            &walk,
+            Some([&fragments[visit.from], &fragments[visit.to]]),
+            &collect,
+            &[],
         )?;
-        let (_, [best]) = session.read([(&state, window.len())])?;
-        best.iter().enumerate().for_each(|(position, &best)| clusters.offer(position, !best));
-        for [core, border] in waiting.on_host.iter().flat_map(|&[a, b]| [[a, b], [b, a]]) {
-            if bits::contains(cores, core) && !bits::contains(cores, border) {
-                clusters.offer(border, clusters.get(core));
-            }
+        add_links(found, walked.confirmed.iter().map(|pair| [pair.query_tag, pair.tag]))?;
+        if walked.status.collected > 0 {
+            let (_, [bridges]) = session.read([(&bridges, 0..2 * walked.status.collected as usize)])?;
+            add_links(found, bridges.as_chunks().0.iter().copied())?;
         }
         Ok(())
     }
 }
 
-/// Copies a slab's forest into the host's, where its nodes are still single.
-fn adopt(below: &[u32], start: usize, forest: &Forest) {
-    parallel::for_each(below.chunks(4 * STRIDE).enumerate(), |(part, below)| {
-        let nodes = (start + part * 4 * STRIDE) as u32..;
-        nodes.zip(below).for_each(|(node, below)| forest.attach(node, node - below));
-    });
+fn add_links(found: &mut Fragments, links: impl ExactSizeIterator<Item = [u32; 2]>) -> Result<()> {
+    make_room(&mut found.links, links.len())?;
+    found.links.extend(links.filter(|[a, b]| a != b));
+    Ok(())
 }
 
-/// Whether all the core points of two slabs are united already.
-fn is_one_set(slabs: [std::ops::Range<usize>; 2], cores: &[u32], forest: &Forest) -> bool {
-    let positions = slabs.into_iter().flatten().filter(|&position| bits::contains(cores, position));
-    let mut roots = positions.map(|position| forest.find(position as u32));
-    roots.next().is_none_or(|root| roots.all(|other| other == root))
+/// The counts are as `Params` in `shaders/graph/cores.wgsl` describes them.
+fn mark_cores(
+    session: &mut Session,
+    forest: &Buffer,
+    counts: &Buffer,
+    core_count: u32,
+    company_count: u32,
+) -> Result<()> {
+    let params = CoresParams { len: forest.words() as u32, core_count, company_count };
+    session.launch_each(&shaders::cores(), &[("forest", forest), ("counts", counts)], params, forest.words())
 }

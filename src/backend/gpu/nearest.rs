@@ -1,44 +1,58 @@
-//! Each point's nearest others, ranked on the device until f64 decides among the last few.
+//! Each query's nearest rows, ranked on the device until f64 decides among the last few.
 
-use super::lists::Request;
-use super::searcher::Searcher;
+use super::heaps::{JobBuffers, Ranking, Shortlist};
+use super::searcher::{Scene, Visit};
+use super::session::Session;
+use super::shaders::params::NearestParams;
+use super::slabs::PointSet;
+use super::walk::Queries;
 use crate::backend::neighborhoods::{Neighbor, Neighborhoods};
-use crate::runtime::run::Phase;
-use crate::runtime::{Error, Result};
+use crate::runtime::{Error, Phase, Result};
 
+/// Rows lie all over memory, so they are fetched into the cache this many queries before their turn.
 const AHEAD: usize = 32;
 
-impl Searcher<'_, '_> {
-    pub fn find_nearest(&mut self, found: &Neighborhoods) -> Result<()> {
-        let (space, index, run, k) = (self.space, self.index, self.session.run, found.k());
-        self.session.begin(Phase::Nearest, index.order.len())?;
-        let unsure = std::sync::atomic::AtomicU64::new(0);
-        // One entry beyond the k-th shows that nothing ties with it.
-        let request = Request { set: None, capacity: k + 2 + k / 16, grows_for_ties: true, round: None };
-        self.each_list(request, |position, list, exact: &mut Vec<Neighbor>| {
-            // Rows lie all over memory. Those of the next few positions are next in line, and near this one.
-            found.prefetch(space, index.order.get(position + AHEAD).map_or(&[], std::slice::from_ref));
-            let row = index.order[position] as usize;
-            // Only a sum that overflowed can have been left out.
-            let kth = list.entries.get(k - 1).ok_or(Error::RangeTooWide)?.0;
-            let beyond = index.lanes.above(index.lanes.frame.widen(index.lanes.sum_of(kth)));
+struct ByDistance<'s>(&'s PointSet);
+
+impl Ranking for ByDistance<'_> {
+    type Job = NearestParams;
+
+    fn job(&mut self, _: &mut Session, visit: Visit, capacity: usize) -> Result<(NearestParams, JobBuffers)> {
+        Ok((
+            NearestParams { capacity: capacity as u32, first_position: self.0.slabs[visit.to].first as u32 },
+            Vec::new(),
+        ))
+    }
+}
+
+impl Scene<'_> {
+    pub fn nearest(&self, session: &mut Session, found: &Neighborhoods) -> Result<()> {
+        let (search, placement, run, k) = (&self.search, self.placement, session.run, found.k());
+        run.begin(Phase::Nearest, self.queries.len())?;
+        let order = self.queries.order(session)?;
+        let settle = |at: usize, list: &Shortlist, exact: &mut Vec<Neighbor>| {
+            found.prefetch(search, order.get(at + AHEAD).map_or(&[], std::slice::from_ref));
+            // Only a distance that overflowed can have been left out.
+            let (query, kth) = (order[at], list.entries.get(k - 1).ok_or(Error::RangeTooWide)?.0);
+            let beyond = placement.above(placement.frame.widen(placement.reduced_of(kth)));
             let within = list.entries.partition_point(|entry| entry.0 < beyond);
             let rows = list.entries[..within].iter().map(|entry| entry.1);
             if list.is_full && within == list.entries.len() {
-                let copies = rows.filter(|&other| kth == 0 && space.sum(row, other as usize) == 0.0).take(k);
-                let has_k_copies = copies.clone().count() == k;
-                return if has_k_copies {
-                    found.settle(space, row, copies, exact).map(|()| true)
-                } else {
-                    Ok(false)
-                };
+                let copies = (kth == 0).then(|| found.enough_copies(search, query, rows)).flatten();
+                return copies.map_or(Ok(false), |copies| {
+                    found.settle(search, query, copies.into_iter(), exact).map(|()| true)
+                });
             }
             if within > k {
-                unsure.fetch_add((within - k) as u64, std::sync::atomic::Ordering::Relaxed);
+                run.count_pairs(0, (within - k) as u64);
             }
-            found.settle(space, row, rows, exact).map(|()| true)
-        })?;
-        run.count_pairs(0, unsure.into_inner());
+            found.settle(search, query, rows, exact).map(|()| true)
+        };
+        for (from, slab) in self.queries.slabs.iter().enumerate() {
+            // One entry beyond the k-th shows that nothing ties with it.
+            let (queries, capacity) = ((from, Queries::Range(0..slab.len)), k + 2 + k / 16);
+            self.each_shortlist(session, queries, capacity, &mut ByDistance(self.indexed()), settle)?;
+        }
         Ok(())
     }
 }

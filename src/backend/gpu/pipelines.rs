@@ -1,44 +1,87 @@
-//! Compiling shaders, once each.
+//! Compiling shaders: once each, and several at a time.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::adapter::{Scopes, failure};
-use super::shaders::Shader;
+use super::context::{Scopes, failure};
+use super::shaders::{Binding, Source};
 use crate::runtime::Result;
 
 /// The most bytes in a shader's `Params`, which every Vulkan driver allows.
 pub(super) const PARAMS_BYTES: u32 = 128;
+/// More threads than this gain little, since a call needs about 20 shaders and a few take most of the time.
+const MOST_COMPILERS: usize = 8;
 
 pub(super) struct Kernel {
     pub pipeline: wgpu::ComputePipeline,
     pub layout: wgpu::BindGroupLayout,
-    /// The buffers' names, by binding number.
-    pub buffers: Vec<&'static str>,
+    pub bindings: Vec<Binding>,
+    pub label: String,
 }
 
+/// Whoever asks second waits for whoever asked first.
+type Compilation = Arc<OnceLock<Result<Arc<Kernel>>>>;
+
 #[derive(Default)]
-pub(super) struct Pipelines(Mutex<HashMap<Shader, Arc<Kernel>>>);
+pub(super) struct Pipelines(Mutex<HashMap<Source, Compilation>>);
 
 impl Pipelines {
-    pub fn get(&self, device: &wgpu::Device, shader: &Shader) -> Result<Arc<Kernel>> {
-        let kernels = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(kernel) = kernels().get(shader) {
-            return Ok(kernel.clone());
+    fn known(&self) -> MutexGuard<'_, HashMap<Source, Compilation>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn get(&self, device: &wgpu::Device, source: &Source) -> Result<Arc<Kernel>> {
+        let known = self.known().get(source).cloned();
+        let compilation = known.unwrap_or_else(|| self.known().entry(source.clone()).or_default().clone());
+        let kernel = compilation.get_or_init(|| {
+            let scopes = Scopes::open(device);
+            let kernel = compile(device, source);
+            scopes.close().map_or(Ok(Arc::new(kernel)), |error| Err(failure(error)))
+        });
+        // A failure is not kept: memory may have been short.
+        kernel.clone().inspect_err(|_| _ = self.known().remove(source))
+    }
+
+    /// Runs `work` while other threads compile the shaders that it is expected to ask for.
+    pub fn compile_beside<R>(
+        &self,
+        device: &wgpu::Device,
+        mut expected: Vec<Source>,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        expected.retain(|source| !self.known().contains_key(source));
+        if expected.is_empty() {
+            return work();
         }
-        let scopes = Scopes::open(device);
-        let kernel = compile(device, shader);
-        match scopes.close() {
-            Some(error) => Err(failure(error)),
-            None => Ok(kernels().entry(shader.clone()).or_insert(Arc::new(kernel)).clone()),
-        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let (threads, waiting) = (expected.len().min(cores).min(MOST_COMPILERS), Mutex::new(expected.iter()));
+        let waiting = || waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = || waiting().next();
+        std::thread::scope(|scope| {
+            for _ in 0..threads {
+                // If there is no thread to be had, or a shader fails, `work` finds out for itself.
+                let compile_all = || std::iter::from_fn(next).for_each(|source| _ = self.get(device, source));
+                _ = std::thread::Builder::new()
+                    .name("corescan-compiler".into())
+                    .spawn_scoped(scope, compile_all);
+            }
+            let result = work();
+            *waiting() = [].iter();
+            result
+        })
+    }
+
+    #[cfg(test)]
+    pub fn compiled(&self) -> Vec<Source> {
+        self.known().keys().cloned().collect()
     }
 }
 
-fn compile(device: &wgpu::Device, shader: &Shader) -> Kernel {
-    let (source, buffers) = shader.assemble();
+fn compile(device: &wgpu::Device, source: &Source) -> Kernel {
+    let ((text, bindings), name) = (source.assemble(), source.label());
+    let label = Some(name.as_str());
     let entries: Vec<_> = (0..)
-        .zip(&buffers)
+        .zip(&bindings)
         .map(|(binding, buffer)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
@@ -51,28 +94,27 @@ fn compile(device: &wgpu::Device, shader: &Shader) -> Kernel {
         })
         .collect();
     let layout =
-        device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
-    let module =
-        wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.into()) };
+        device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
+    let module = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(text.into()) };
     let checks =
         wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
-    // SAFETY: every loop in the shaders ends. Each counts up to a bound, spends fuel, clears a bit or
-    // climbs to a lower position. Bounds checks stay on.
+    // SAFETY: every loop in the shaders ends. Each counts up to a bound, spends fuel, clears a bit,
+    // halves a range, climbs to a lower position or repeats a weak exchange. Bounds checks stay on.
     let module = unsafe { device.create_shader_module_trusted(module, checks) };
     let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-        label: None,
+        label,
         layout: Some(&device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-            label: None,
+            label,
             bind_group_layouts: &[Some(&layout)],
             immediate_size: PARAMS_BYTES,
         })),
         module: &module,
-        entry_point: Some(shader.entry),
+        entry_point: Some(source.entry),
         compilation_options: wgpu::PipelineCompilationOptions {
             zero_initialize_workgroup_memory: false,
             ..Default::default()
         },
         cache: None,
     });
-    Kernel { pipeline, layout, buffers: buffers.iter().map(|buffer| buffer.name).collect() }
+    Kernel { pipeline, layout, bindings, label: name }
 }

@@ -1,11 +1,15 @@
-//! Buffers that are kept between calls, since making and first touching them is slow.
+//! Device memory that is kept between calls, since making and first touching it is slow.
 
-use std::ops::Deref;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use wgpu::BufferUsages;
 
-use super::adapter::{Context, Scopes};
+use super::context::{Context, Scopes};
+
+/// Idle memory is freed once this many calls have had no use for it.
+const IDLE_CALLS: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -25,91 +29,97 @@ struct Idle {
     age: u32,
 }
 
-/// A buffer on loan. Whatever it held before is still in it.
-#[derive(Clone)]
-pub(super) struct Buffer(Arc<Loan>);
-
+/// Memory on loan from the pool. Whatever it held before is still in it.
 pub(super) struct Loan {
     pub raw: wgpu::Buffer,
-    /// What was asked for, rounded up so that a binding is never empty. `raw` may be larger.
+    /// What was asked for, rounded up. `raw` may be larger.
     pub bytes: u64,
-    /// False if there was no memory for it. Commands that use it must not be submitted.
-    pub exists: bool,
     purpose: Purpose,
-    pool: Mutex<Option<Arc<Pool>>>,
-}
-
-impl Deref for Buffer {
-    type Target = Loan;
-
-    fn deref(&self) -> &Loan {
-        &self.0
-    }
+    pool: Arc<Pool>,
+    is_discarded: AtomicBool,
+    #[cfg(test)]
+    faults: Arc<super::tests::Faults>,
 }
 
 impl Loan {
-    /// Keeps a buffer out of the pool, because its state is in doubt.
+    /// Keeps the memory out of the pool, because it is not known whether it is mapped.
     pub fn discard(&self) {
-        self.pool.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.is_discarded.store(true, Relaxed);
     }
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        if let Some(pool) = self.pool.get_mut().unwrap_or_else(PoisonError::into_inner) {
-            pool.idle().push(Idle { raw: self.raw.clone(), purpose: self.purpose, age: 0 });
+        #[cfg(test)]
+        self.faults.end_loan(self.purpose, self.bytes);
+        if !*self.is_discarded.get_mut() {
+            self.pool.idle().push(Idle { raw: self.raw.clone(), purpose: self.purpose, age: 0 });
         }
     }
 }
 
 impl Pool {
+    /// Sizes are rounded up to this, and the binding limit down. It is also enough for one item of any
+    /// array in the shaders, which is the least that may be bound.
+    pub const GRAIN: usize = 64;
+
     fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn lend(self: &Arc<Self>, context: &Context, purpose: Purpose, bytes: usize) -> Buffer {
-        let bytes = bytes.next_multiple_of(64).max(64) as u64;
+    /// Nothing, if there is no memory for it. Memory that is used again keeps its first label.
+    pub fn lend(
+        self: &Arc<Self>,
+        context: &Context,
+        label: &str,
+        purpose: Purpose,
+        bytes: usize,
+    ) -> Option<Arc<Loan>> {
+        let bytes = bytes.max(1).next_multiple_of(Self::GRAIN) as u64;
+        #[cfg(test)]
+        context.faults.allow_loan(purpose, bytes)?;
         let mut idle = self.idle();
         let suits =
             |idle: &Idle| idle.purpose == purpose && (bytes..=2 * bytes + 4096).contains(&idle.raw.size());
         let best = (0..idle.len()).filter(|&at| suits(&idle[at])).min_by_key(|&at| idle[at].raw.size());
         let reused = best.map(|at| idle.swap_remove(at).raw);
         drop(idle);
-        let (raw, exists) = reused.map_or_else(|| create(context, purpose, bytes), |raw| (raw, true));
-        Buffer(Arc::new(Loan { raw, bytes, exists, purpose, pool: Mutex::new(exists.then(|| self.clone())) }))
+        Some(Arc::new(Loan {
+            raw: reused.or_else(|| create(context, label, purpose, bytes))?,
+            bytes,
+            purpose,
+            pool: self.clone(),
+            is_discarded: AtomicBool::new(false),
+            #[cfg(test)]
+            faults: context.faults.clone(),
+        }))
     }
 
     pub fn clear(&self) {
         self.idle().clear();
     }
 
-    /// Frees the buffers that the last few calls had no use for.
+    /// Frees the memory that the last few calls had no use for.
     pub fn end_call(&self) {
         self.idle().retain_mut(|idle| {
             idle.age += 1;
-            idle.age <= 3
+            idle.age <= IDLE_CALLS
         });
     }
 }
 
-/// A new buffer, and whether it could be made.
-fn create(context: &Context, purpose: Purpose, size: u64) -> (wgpu::Buffer, bool) {
+fn create(context: &Context, label: &str, purpose: Purpose, size: u64) -> Option<wgpu::Buffer> {
+    let (from, to) = (BufferUsages::COPY_SRC, BufferUsages::COPY_DST);
     let usage = match purpose {
         Purpose::Storage => {
-            let copied = BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-            BufferUsages::STORAGE | BufferUsages::INDIRECT | BufferUsages::QUERY_RESOLVE | copied
+            BufferUsages::STORAGE | BufferUsages::INDIRECT | BufferUsages::QUERY_RESOLVE | from | to
         }
-        Purpose::Upload => BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
-        Purpose::Download => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
+        Purpose::Upload if context.is_unified => BufferUsages::MAP_WRITE | BufferUsages::STORAGE | from,
+        Purpose::Upload => BufferUsages::MAP_WRITE | from,
+        Purpose::Download => BufferUsages::MAP_READ | to,
     };
-    #[cfg(test)]
-    let usage = if context.faults.refuse(size) { BufferUsages::empty() } else { usage };
     let (scopes, mapped_at_creation) = (Scopes::open(&context.device), purpose == Purpose::Upload);
-    let raw = context.device.create_buffer(&wgpu::BufferDescriptor {
-        label: None,
-        size,
-        usage,
-        mapped_at_creation,
-    });
-    (raw, scopes.close().is_none())
+    let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation };
+    let raw = context.device.create_buffer(&descriptor);
+    scopes.close().is_none().then_some(raw)
 }

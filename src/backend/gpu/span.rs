@@ -1,151 +1,180 @@
-//! The spanning tree's rounds: the device ranks the edges out of each component, and f64 weighs the best.
+//! One round of the spanning tree: the device ranks the edges out of each component, and f64 weighs the best.
 
-use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::index::Window;
-use super::lanes::{Lanes, halves};
-use super::lists::Request;
-use super::pool::Buffer;
-use super::searcher::{Searcher, set_of};
+use super::format::halves;
+use super::heaps::{JobBuffers, Ranking};
+use super::placement::Placement;
+use super::searcher::{Scene, Visit};
+use super::session::{Buffer, Session};
 use super::shaders::Summary;
+use super::shaders::params::SpanParams;
+use super::slabs::PointSet;
 use super::walk::Queries;
-use crate::runtime::Result;
-use crate::runtime::memory::zeroed;
-use crate::runtime::parallel::{self, STRIDE, ranges};
+use crate::backend::components::Components;
 use crate::geometry::space::Space;
-use crate::backend::components::Spanning;
-
-/// What the walks of one round are given.
-pub(super) struct Round<'a> {
-    spanning: &'a Spanning<'a>,
-    /// Scratch space: by component, one of its queries.
-    keepers: &'a [AtomicU32],
-    latest: Option<Members>,
-}
-
-/// `shaders/members.wgsl` for one window.
-pub(super) struct Members {
-    slabs: [Range<usize>; 2],
-    components: Buffer,
-    reduced_cores: Buffer,
-    marks: Buffer,
-}
-
-impl Members {
-    pub fn buffers(&self) -> [(&'static str, &Buffer); 3] {
-        [("components", &self.components), ("reduced_cores", &self.reduced_cores), ("marks", &self.marks)]
-    }
-}
+use crate::runtime::Result;
+use crate::runtime::memory::{collected, zeroed};
+use crate::runtime::parallel::{self, TASK_SIZE, ranges};
 
 /// From these bits up, an edge is surely no lighter than the best out of a row's component.
-fn reach(lanes: &Lanes, spanning: &Spanning, row: u32) -> u64 {
-    lanes.bounds(spanning.bound(row).next_down().max(0.0)).outside
+fn reach(placement: &Placement, components: &Components, row: u32) -> u64 {
+    placement.reach(Components::limit_below(components.bound(row)))
 }
 
-impl Searcher<'_, '_> {
-    pub fn span(&mut self, spanning: &mut Spanning) -> Result<()> {
-        let keepers = zeroed(self.space.len())?;
-        spanning.complete(self.session.run, |spanning| self.offer_edges(spanning, &keepers))
+impl Scene<'_> {
+    pub fn offer_edges(&self, session: &mut Session, components: &Components) -> Result<()> {
+        let (space, placement, points, run) = (components.space, self.placement, self.indexed(), session.run);
+        if space.has_zero_rows() {
+            offer_edges_of_zero_rows(space, components);
+        }
+        let order = points.order(session)?;
+        let mut ranking = ByWeight {
+            components,
+            placement,
+            points,
+            order,
+            keepers: zeroed(order.len())?,
+            members: vec![None; points.slabs.len()],
+            seekers: Buffer::unused(),
+        };
+        for (from, slab) in points.slabs.iter().enumerate() {
+            let rows = &order[slab.positions()];
+            let is_searching = |&at: &u32| {
+                components.is_searching(rows[at as usize]) && !space.is_zero_row(rows[at as usize] as usize)
+            };
+            let parts = parallel::map(ranges(slab.len, TASK_SIZE), |part| {
+                Vec::from_iter((part.start as u32..part.end as u32).filter(is_searching))
+            });
+            let searching = collected(parts.into_iter().flatten())?;
+            run.advance(slab.len - searching.len())?;
+            // The second entry shows that nothing ties with the first.
+            self.each_shortlist(
+                session,
+                (from, Queries::Listed(&searching)),
+                2,
+                &mut ranking,
+                |at, list, ()| {
+                    let row = order[at];
+                    for (rank, &(weight, other)) in list.entries.iter().enumerate() {
+                        if !components.is_searching(row) || weight >= reach(placement, components, row) {
+                            return Ok(true);
+                        }
+                        if !components.offer(row, other) && rank > 0 {
+                            run.count_pairs(0, 1);
+                        }
+                    }
+                    Ok(!list.is_full || !components.is_searching(row))
+                },
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// What the walks of one round are given.
+struct ByWeight<'a> {
+    components: &'a Components<'a>,
+    placement: &'a Placement,
+    points: &'a PointSet,
+    order: &'a [u32],
+    /// Scratch space: by component, the slot of one of its queries.
+    keepers: Vec<AtomicU32>,
+    /// These two are as in `shaders/jobs/span.wgsl`. A slab's members are uploaded when first needed.
+    members: Vec<Option<Buffer>>,
+    seekers: Buffer,
+}
+
+impl ByWeight<'_> {
+    /// Writes the fields that a `Member` and a `Seeker` both start with, and returns the rest.
+    #[inline]
+    fn describe<'w>(&self, row: u32, out: &'w mut [u32]) -> &'w mut [u32] {
+        let is_left_out = self.components.space.is_zero_row(row as usize);
+        let core =
+            if is_left_out { u64::MAX } else { self.placement.bits_of(self.components.reduced_core(row)) };
+        let words = self.placement.format.number_words();
+        // In f32 the component overwrites the high word.
+        [out[0], out[1]] = halves(core);
+        out[words] = self.components.component(row);
+        &mut out[words + 1..]
     }
 
-    fn offer_edges(&mut self, spanning: &Spanning, keepers: &[AtomicU32]) -> Result<()> {
-        let (space, index, run) = (self.space, self.index, self.session.run);
-        self.session.follow_phase();
-        if space.has_zero_rows() {
-            offer_edges_of_zero_rows(space, spanning);
-        }
-        let searching =
-            set_of(&index.order, |row| spanning.is_searching(row) && !space.is_zero_row(row as usize));
-        run.advance(
-            index.order.len() - searching.iter().map(|word| word.count_ones() as usize).sum::<usize>(),
-        )?;
-        let round = Some(Round { spanning, keepers, latest: None });
-        // The second entry shows that nothing ties with the first.
-        let request = Request { set: Some(&searching), capacity: 2, grows_for_ties: true, round };
-        self.each_list(request, |position, list, ()| {
-            let row = index.order[position];
-            for (at, &(weight, other)) in list.entries.iter().enumerate() {
-                if !spanning.is_searching(row) || weight >= reach(&index.lanes, spanning, row) {
-                    return Ok(true);
-                }
-                if !spanning.offer(row, other) && at > 0 {
-                    run.count_pairs(0, 1);
-                }
+    fn upload_members(&self, session: &mut Session, slab: usize) -> Result<Buffer> {
+        let (slab, stride) = (&self.points.slabs[slab], 2 * self.placement.format.number_words());
+        let (members, rows) =
+            (Buffer::new("members", (slab.len + slab.nodes()) * stride), &self.order[slab.positions()]);
+        session.write(&members, slab.len, stride, |part, out| {
+            rows[part].iter().zip(out.chunks_mut(stride)).for_each(|(&row, out)| _ = self.describe(row, out));
+        })?;
+        slab.summarise(session, Summary::Members, 0, &[("members", &members)]).map(|()| members)
+    }
+}
+
+impl Ranking for ByWeight<'_> {
+    type Job = SpanParams;
+
+    fn start(&mut self, session: &mut Session, from: usize, queries: &Queries) -> Result<()> {
+        let (rows, format) = (&self.order[self.points.slabs[from].positions()], self.placement.format);
+        let keeper = |slot| &self.keepers[self.components.component(rows[queries.get(slot)]) as usize];
+        parallel::for_each(ranges(queries.len(), TASK_SIZE), |slots| {
+            slots.for_each(|slot| keeper(slot).store(slot as u32, Relaxed));
+        });
+        let stride = 2 + 2 * format.number_words();
+        let seekers = Buffer::new("seekers", queries.len() * stride);
+        session.write(&seekers, queries.len(), stride, |slots, out| {
+            for (slot, out) in slots.zip(out.chunks_mut(stride)) {
+                let (row, keeper) = (rows[queries.get(slot)], keeper(slot).load(Relaxed));
+                let bits =
+                    if keeper as usize == slot { reach(self.placement, self.components, row) } else { 0 };
+                let leading_word = if format.is_exact() { bits.div_ceil(1 << 32) } else { bits };
+                self.describe(row, out)[..2].copy_from_slice(&[keeper, leading_word as u32]);
             }
-            Ok(!list.is_full || !spanning.is_searching(row))
-        })
+        })?;
+        self.seekers = seekers;
+        Ok(())
+    }
+
+    fn job(
+        &mut self,
+        session: &mut Session,
+        visit: Visit,
+        capacity: usize,
+    ) -> Result<(SpanParams, JobBuffers)> {
+        let members =
+            self.members[visit.to].take().map_or_else(|| self.upload_members(session, visit.to), Ok)?;
+        self.members[visit.to] = Some(members.clone());
+        let ([margin_slope, margin_offset], first) =
+            (self.placement.margin(), self.points.slabs[visit.to].first);
+        let job = SpanParams {
+            capacity: capacity as u32,
+            first_position: first as u32,
+            margin_slope,
+            margin_offset,
+        };
+        Ok((job, vec![("members", members), ("seekers", self.seekers.clone())]))
     }
 }
 
 /// Under cosine a zero row is equally far from all the others, so every list that held one would be all
-/// ties. The device leaves them out: among such edges, that to the least core sum is the lightest.
-fn offer_edges_of_zero_rows(space: &Space, spanning: &Spanning) {
+/// ties. The device leaves them out: among such edges, that to the least core distance is the lightest.
+fn offer_edges_of_zero_rows(space: &Space, components: &Components) {
     let (rows, is_zero) = (0..space.len() as u32, |row: u32| space.is_zero_row(row as usize));
     for to_zero in [true, false] {
         let lightest_outside = |component: Option<u32>| {
             let others = rows
                 .clone()
-                .filter(|&row| is_zero(row) == to_zero && Some(spanning.component(row)) != component);
-            others.min_by_key(|&row| spanning.reduced_core(row).to_bits())
+                .filter(|&row| is_zero(row) == to_zero && Some(components.component(row)) != component);
+            others.min_by_key(|&row| components.reduced_core(row).to_bits())
         };
         let Some(first) = lightest_outside(None) else { continue };
-        let second = lightest_outside(Some(spanning.component(first)));
-        for row in rows.clone().filter(|&row| (to_zero || is_zero(row)) && spanning.is_searching(row)) {
+        let second = lightest_outside(Some(components.component(first)));
+        for row in rows.clone().filter(|&row| (to_zero || is_zero(row)) && components.is_searching(row)) {
             if let Some(other) =
-                if spanning.component(row) == spanning.component(first) { second } else { Some(first) }
+                if components.component(row) == components.component(first) { second } else { Some(first) }
             {
-                spanning.offer(row, other);
+                components.offer(row, other);
             }
         }
-    }
-}
-
-impl Round<'_> {
-    /// `reaches` in `shaders/jobs/span.wgsl`, for some queries of a slab.
-    pub fn upload_reaches(&self, searcher: &mut Searcher, slab: usize, queries: &Queries) -> Result<Buffer> {
-        let (index, spanning, count) = (searcher.index, self.spanning, queries.len());
-        let rows = &index.order[index.slab(slab)];
-        let keeper = |slot| &self.keepers[spanning.component(rows[queries.get(slot)]) as usize];
-        parallel::for_each(ranges(count, STRIDE), |slots| {
-            slots.for_each(|slot| keeper(slot).store(slot as u32, Relaxed));
-        });
-        let leading_word = |slot| {
-            let bits = reach(&index.lanes, spanning, rows[queries.get(slot)]);
-            if index.lanes.is_exact() { bits.div_ceil(1 << 32) as u32 } else { bits as u32 }
-        };
-        searcher.session.upload(2 * count, 1, |part, out| {
-            for (at, out) in part.zip(out) {
-                *out = at.checked_sub(count).map_or_else(|| keeper(at).load(Relaxed), leading_word);
-            }
-        })
-    }
-
-    pub fn members(&mut self, searcher: &mut Searcher, window: &Window) -> Result<&Members> {
-        if let Some(members) = self.latest.take().filter(|members| members.slabs == window.slabs) {
-            return Ok(self.latest.insert(members));
-        }
-        let (space, index, spanning) = (searcher.space, searcher.index, self.spanning);
-        let session = &mut *searcher.session;
-        let words = index.lanes.sum_words();
-        let members = Members {
-            slabs: window.slabs.clone(),
-            components: window.upload_each(session, |position| spanning.component(index.order[position]))?,
-            reduced_cores: session.upload(window.len(), words, |part, out| {
-                for (local, out) in part.zip(out.chunks_mut(words)) {
-                    let row = index.order[window.global(local)];
-                    let is_left_out = space.is_zero_row(row as usize);
-                    let bits =
-                        if is_left_out { u64::MAX } else { index.lanes.bits_of(spanning.reduced_core(row)) };
-                    out.copy_from_slice(&halves(bits)[..words]);
-                }
-            })?,
-            marks: session.buffer(4 * window.leaves()),
-        };
-        if window.codes.is_none() {
-            window.summarise(session, Summary::Members, searcher.bounds, &members.buffers())?;
-        }
-        Ok(self.latest.insert(members))
     }
 }

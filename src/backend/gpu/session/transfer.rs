@@ -1,36 +1,29 @@
 //! Uploads, and round trips that check the device's work before they hand anything back.
 
 use std::ops::{Deref, Range};
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Session, Setback, Status};
-use crate::runtime::Result;
-use crate::backend::gpu::adapter::failure;
-use crate::backend::gpu::pool::{Buffer, Purpose};
-use crate::runtime::parallel::{self, STRIDE, ranges};
-use crate::runtime::run::Phase;
+use wgpu::WriteOnly;
 
-/// An upload goes in pieces of this many words, so that filling one overlaps copying the last.
-const UPLOAD_PIECE: usize = 1 << 23;
+use super::{Access, Buffer, STATUS_WORDS, Session, Setback};
+use crate::backend::gpu::context::failure;
+use crate::backend::gpu::format::whole;
+use crate::backend::gpu::pool::{Loan, Purpose};
+use crate::backend::gpu::shaders::params::Status;
+use crate::runtime::parallel::{self, TASK_SIZE, ranges};
+use crate::runtime::{Phase, Result};
+
+/// An upload goes in pieces of this many words, so that filling one overlaps copying the last. A piece's
+/// memory is used again when its submission has finished, so a few pieces form a ring that fits the
+/// 256 MB which many cards let the host see.
+const UPLOAD_PIECE: usize = 1 << 21;
 
 /// Words that have come back.
 pub(in crate::backend::gpu) struct Download {
     view: Option<wgpu::BufferView>,
     words: usize,
-    buffer: Buffer,
-}
-
-impl Download {
-    pub fn copy_to(&self, out: &mut [u32]) {
-        parallel::for_each(out.chunks_mut(4 * STRIDE).zip(self.chunks(4 * STRIDE)), |(out, words)| {
-            out.copy_from_slice(words)
-        });
-    }
-
-    /// The next few of those that were asked for.
-    pub fn take<const N: usize>(downloads: &mut impl Iterator<Item = Self>) -> [Self; N] {
-        std::array::from_fn(|_| downloads.next().expect("one download for each buffer asked for"))
-    }
+    loan: Arc<Loan>,
 }
 
 impl Deref for Download {
@@ -44,106 +37,156 @@ impl Deref for Download {
 impl Drop for Download {
     fn drop(&mut self) {
         self.view = None;
-        self.buffer.raw.unmap();
+        self.loan.raw.unmap();
     }
 }
 
 impl Session<'_> {
-    /// A buffer of `items` of `stride` words each. `fill` writes a range of them, on any thread.
-    pub fn upload(
+    /// Sends `items` of `stride` words each. `fill` writes a range of them, on any thread. `take` records
+    /// the commands that read a piece, which only [`Self::copy`] and [`Self::for_shaders`] can.
+    pub fn stream(
         &mut self,
         items: usize,
         stride: usize,
-        fill: impl Fn(Range<usize>, &mut [u32]) + Sync,
-    ) -> Result<Buffer> {
-        let target = self.buffer(items * stride);
-        for piece in ranges(items, UPLOAD_PIECE.div_ceil(stride)) {
+        fill: impl Fn(Range<usize>, WriteOnly<[u8]>) + Sync,
+        mut take: impl FnMut(&mut Self, &Buffer, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        for piece in ranges(items, (UPLOAD_PIECE.min(self.buffer_words().max(1 << 16)) / stride).max(1)) {
             self.run.check()?;
-            let staging = self.pool.lend(self.context, Purpose::Upload, 4 * piece.len() * stride);
-            if !(target.exists && staging.exists) {
-                return Err(self.give_up(Setback::OutOfMemory));
-            }
-            self.unmapped.push(staging.clone());
+            let staging = self.borrow("upload", Purpose::Upload, piece.len() * stride)?;
             let mut view = staging.raw.get_mapped_range_mut(..staging.bytes).map_err(failure)?;
             let mut rest = view.slice(..);
-            let parts = ranges(piece.len(), (2 * STRIDE).div_ceil(stride)).filter_map(|part| {
+            let parts = ranges(piece.len(), (2 * TASK_SIZE).div_ceil(stride)).filter_map(|part| {
                 let out = rest.split_off(..4 * part.len() * stride)?;
                 Some((piece.start + part.start..piece.start + part.end, out))
             });
-            // Mapped memory may be uncached, so it is only ever written in order.
-            parallel::for_each(parts, |(part, mut out)| {
-                let mut words = vec![0; part.len() * stride];
-                fill(part, &mut words);
-                out.copy_from_slice(bytemuck::cast_slice(&words));
-            });
+            parallel::for_each(parts, |(part, out)| fill(part, out));
             drop(view);
             staging.raw.unmap();
-            self.copy(&staging, 0..piece.len() * stride, &target, piece.start * stride);
-            if piece.end < items {
+            let taken = take(self, &Buffer::on_loan(staging.clone(), piece.len() * stride), piece);
+            self.unsent.staging.push(staging);
+            taken?;
+            if self.unsent.staging.iter().map(|loan| loan.bytes).sum::<u64>() >= 3 * UPLOAD_PIECE as u64 {
                 self.submit()?;
             }
         }
-        self.account(self.phase, |work| work.bytes_up += (4 * items * stride) as u64);
-        Ok(target)
+        self.account(|work| work.bytes_up += (4 * items * stride) as u64);
+        Ok(())
     }
 
-    pub fn upload_words(&mut self, words: &[u32]) -> Result<Buffer> {
-        self.upload(words.len(), 1, |part, out| out.copy_from_slice(&words[part]))
+    /// A piece of an upload where a shader can read it: in place, if memory is unified.
+    pub fn for_shaders(&mut self, piece: &Buffer) -> Result<Buffer> {
+        if self.context.is_unified { Ok(piece.clone()) } else { self.joined("piece", &[piece]) }
     }
 
-    /// A round trip: waits for everything so far, checks that it all ran, and fetches the first words
-    /// of some buffers.
-    pub fn read<const N: usize>(&mut self, wanted: [(&Buffer, usize); N]) -> Result<(Status, [Download; N])> {
-        self.read_all(&wanted).map(|(status, downloads)| (status, Download::take(&mut downloads.into_iter())))
+    /// Writes words into a buffer from `at` on.
+    pub fn write_words(&mut self, target: &Buffer, at: usize, words: &[u32]) -> Result<()> {
+        let fill = |part: Range<usize>, mut out: WriteOnly<[u8]>| {
+            out.copy_from_slice(bytemuck::cast_slice(&words[part]))
+        };
+        self.stream(words.len(), 1, fill, |session, piece, part| {
+            session.copy(piece, 0..part.len(), target, at + part.start)
+        })
     }
 
-    pub fn read_all(&mut self, wanted: &[(&Buffer, usize)]) -> Result<(Status, Vec<Download>)> {
-        const STATUS: usize = size_of::<Status>() / 4;
-        let (pool, context) = (self.pool, self.context);
-        let lend = |words: usize| (pool.lend(context, Purpose::Download, 4 * words), words);
-        let copies = Vec::from_iter(wanted.iter().map(|wanted| lend(wanted.1)));
-        for ((from, words), (to, _)) in wanted.iter().zip(&copies) {
-            self.copy(from, 0..*words, to, 0);
+    /// Writes `items` of `stride` words at the start of a buffer. `fill` makes a range of them, on any thread.
+    pub fn write(
+        &mut self,
+        target: &Buffer,
+        items: usize,
+        stride: usize,
+        fill: impl Fn(Range<usize>, &mut [u32]) + Sync,
+    ) -> Result<()> {
+        self.stream(
+            items,
+            stride,
+            |part, out| write_through(out, |words| fill(part, words)),
+            |session, piece, part| session.copy(piece, 0..piece.words(), target, part.start * stride),
+        )
+    }
+
+    pub fn upload(&mut self, label: &'static str, words: &[u32]) -> Result<Buffer> {
+        let buffer = Buffer::new(label, words.len());
+        self.write_words(&buffer, 0, words).map(|()| buffer)
+    }
+
+    /// A round trip: waits for everything so far, checks that it all ran, and fetches some words.
+    pub fn read<const N: usize>(
+        &mut self,
+        wanted: [(&Buffer, Range<usize>); N],
+    ) -> Result<(Status, [Download; N])> {
+        let (status, downloads) = self.read_all(&wanted)?;
+        Ok((status, downloads.try_into().ok().expect("one download for each buffer asked for")))
+    }
+
+    pub fn read_all(&mut self, wanted: &[(&Buffer, Range<usize>)]) -> Result<(Status, Vec<Download>)> {
+        let (mut incoming, mut lengths) = (Vec::new(), Vec::new());
+        for (buffer, words) in wanted {
+            let from = self.resident(buffer, Access::Read)?;
+            let to = self.borrow("download", Purpose::Download, words.len())?;
+            self.copy_between(&from, words.clone(), &to, 0);
+            incoming.push(to);
+            lengths.push(words.len());
         }
-        // The status comes last, so that it vouches for those copies too.
-        self.seal()?;
-        let timed = std::mem::take(&mut self.timed);
-        let report = lend(STATUS + 4 * timed.len());
-        self.copy(&self.status.clone(), 0..STATUS, &report.0, 0);
-        if let Some(clock) = self.clock.clone().filter(|_| !timed.is_empty()) {
-            let ticks = self.buffer(4 * timed.len());
-            self.encoder().resolve_query_set(&clock, 0..2 * timed.len() as u32, &ticks.raw, 0);
-            self.copy(&ticks, 0..4 * timed.len(), &report.0, STATUS);
-        }
-        let incoming = || copies.iter().chain([&report]);
-        let bytes: usize = incoming().map(|(_, words)| 4 * words).sum();
-        self.account(self.phase, |work| {
-            work.bytes_down += bytes as u64;
+        let (report, timed) = self.record_report()?;
+        incoming.push(report);
+        lengths.push(STATUS_WORDS + 4 * timed.len());
+        self.account(|work| {
+            work.bytes_down += 4 * lengths.iter().sum::<usize>() as u64;
             work.round_trips += 1;
         });
-        self.map(incoming().map(|(buffer, _)| buffer))?;
+        self.send(&incoming)?;
+        self.wait_until_at_most(0)?;
 
-        let open = |(buffer, words): (Buffer, usize)| Download {
-            view: buffer.raw.get_mapped_range(..).ok(),
+        let open = |(loan, words): (Arc<Loan>, usize)| Download {
+            view: loan.raw.get_mapped_range(..).ok(),
             words,
-            buffer,
+            loan,
         };
-        let (report, downloads) = (open(report), Vec::from_iter(copies.into_iter().map(open)));
-        if downloads.iter().chain([&report]).any(|download| download.view.is_none()) {
-            return Err(failure("a result could not be read"));
-        }
-        self.add_device_time(&timed, &report[STATUS..]);
-        let status: Status = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&report[..STATUS]));
-        if status.signed != self.launched {
-            Err(failure("a dispatch did not finish"))
-        } else if status.cut_short != 0 {
-            Err(self.give_up(Setback::CutShort))
-        } else if status.too_unsure != 0 {
-            Err(self.give_up(Setback::TooUnsure))
+        let mut downloads = Vec::from_iter(incoming.into_iter().zip(lengths).map(open));
+        let is_readable = downloads.iter().all(|download| download.view.is_some());
+        let report =
+            downloads.pop().filter(|_| is_readable).ok_or_else(|| failure("a result could not be read"))?;
+        self.add_device_time(&timed, &report[STATUS_WORDS..]);
+        let status = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&report[..STATUS_WORDS]));
+        self.check(&status).map(|()| (status, downloads))
+    }
+
+    /// Copies out the status, and the timestamps of the passes whose phases it returns. This comes last in
+    /// a submission, so that it vouches for the other copies too.
+    fn record_report(&mut self) -> Result<(Arc<Loan>, Vec<Phase>)> {
+        // Signing starts one more pass, and so may borrowing.
+        let room = 4 * (self.timed.len() + 3);
+        let report = self.borrow("report", Purpose::Download, STATUS_WORDS + room)?;
+        // Where memory is short, the passes go untimed.
+        let ticks = self.context.pool.lend(self.context, "timestamps", Purpose::Storage, 4 * room);
+        let status = self.resident(&self.status.clone(), Access::Read)?;
+        self.sign();
+        let mut timed = std::mem::take(&mut self.timed);
+        self.copy_between(&status, 0..STATUS_WORDS, &report, 0);
+        if let (Some(clock), Some(ticks)) = (self.clock.clone(), ticks) {
+            self.encoder().resolve_query_set(&clock, 0..2 * timed.len() as u32, &ticks.raw, 0);
+            self.copy_between(&ticks, 0..4 * timed.len(), &report, STATUS_WORDS);
         } else {
-            self.run.count_pairs(status.tested - std::mem::replace(&mut self.tested, status.tested), 0);
-            Ok((status, downloads))
+            timed.clear();
         }
+        Ok((report, timed))
+    }
+
+    fn check(&mut self, status: &Status) -> Result<()> {
+        let setbacks = [
+            (status.signed != self.launched, Setback::Killed),
+            (status.is_cut_short != 0, Setback::CutShort),
+            (status.is_too_crowded != 0, Setback::TooCrowded),
+            (status.is_too_unsure != 0, Setback::TooUnsure),
+        ];
+        if let Some((_, setback)) = setbacks.into_iter().find(|setback| setback.0) {
+            return Err(self.give_up(setback));
+        }
+        self.is_verified = true;
+        let tested = whole(status.tested_low, status.tested_high);
+        self.run.count_pairs(tested - std::mem::replace(&mut self.tested, tested), 0);
+        Ok(())
     }
 
     fn add_device_time(&self, phases: &[Phase], ticks: &[u32]) {
@@ -151,7 +194,14 @@ impl Session<'_> {
         for (&phase, words) in phases.iter().zip(ticks.as_chunks::<4>().0) {
             let [start, end]: [u64; 2] = bytemuck::cast(*words);
             let taken = Duration::from_nanos((end.saturating_sub(start) as f64 * period) as u64);
-            self.account(phase, |work| *work.device_time.get_or_insert_default() += taken);
+            self.run.record(|stats| *stats.work_in(phase).device_time.get_or_insert_default() += taken);
         }
     }
+}
+
+/// Mapped memory may be uncached, so words that are made out of order are made elsewhere and then copied.
+pub(in crate::backend::gpu) fn write_through(mut out: WriteOnly<[u8]>, fill: impl FnOnce(&mut [u32])) {
+    let mut words = vec![0; out.len() / 4];
+    fill(&mut words);
+    out.copy_from_slice(bytemuck::cast_slice(&words));
 }

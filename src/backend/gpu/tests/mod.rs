@@ -3,8 +3,8 @@
 mod double;
 mod faults;
 mod limits;
-mod portability;
 mod recovery;
+mod shaders;
 
 use std::sync::Arc;
 
@@ -12,9 +12,12 @@ pub(super) use faults::Faults;
 use ndarray::Array2;
 
 use super::Handle;
-use super::adapter::{Context, adapters};
-use crate::runtime::{Backend};
-use crate::api::{Engine};
+use super::context::Context;
+use super::discovery::adapters;
+use super::retry::FUEL;
+use super::session::{Limits, Session};
+use crate::runtime::run::{Monitor, Run};
+use crate::{Backend, Engine, Stats};
 
 /// A device that no other test uses.
 fn own_device() -> Arc<Context> {
@@ -24,8 +27,18 @@ fn own_device() -> Arc<Context> {
 /// An engine that puts every job on this device, for as long as it works.
 fn engine_on(context: &Arc<Context>, backend: Backend) -> Engine {
     let mut engine = Engine::new(backend);
-    engine.gpu = Handle { opened: Some(Ok((context.clone(), Arc::default()))).into(), takes_any_job: true };
+    engine.gpu = Arc::new(Handle { opened: Some(Ok(context.clone())).into(), takes_any_job: true });
     engine
+}
+
+/// Runs a test in a session on a device of its own.
+fn in_session(test: impl FnOnce(&mut Session)) -> Stats {
+    let (context, monitor) = (own_device(), Monitor::default());
+    let run = Run::new(&monitor);
+    let mut session = Session::new(&context, &run, Limits { buffer_bytes: 1 << 20, fuel: FUEL });
+    session.start().unwrap();
+    test(&mut session);
+    run.finish()
 }
 
 /// Random points near a plane, at a density of one to a unit of area.

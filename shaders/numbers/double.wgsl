@@ -1,18 +1,18 @@
-// Distance in IEEE 754 f64, made of integer operations: round to nearest even, with denormals and
-// overflow. It repeats the exact function step for step, so no pair is unsure. Native f64 would not
-// do, because drivers fuse and reorder it.
+// Reduced distances in IEEE 754 f64, made of integer operations: round to nearest even, with denormals
+// and overflow. It repeats the exact function step for step, so no pair is unsure. Native f64 would
+// not do, because drivers fuse and reorder it.
 
 // 64 bits, the low word first.
 alias Wide = vec2<u32>;
 alias Chunk = Wide;
-alias Span = Wide;
+alias Difference = Wide;
 alias Total = Wide;
-alias Sum = Wide;
+alias Reduced = Wide;
 
 const SIGN = 0x80000000u;
 const INFINITE = Wide(0u, 0x7ff00000u);
 
-fn sum_from(low: u32, high: u32) -> Sum {
+fn reduced_from(low: u32, high: u32) -> Reduced {
     return Wide(low, high);
 }
 
@@ -20,16 +20,13 @@ fn less(a: Wide, b: Wide) -> bool {
     return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
 }
 
-fn leading_word(sum: Sum) -> u32 {
-    return sum.y;
-}
-
-fn from_leading_word(word: u32) -> Sum {
+fn from_leading_word(word: u32) -> Reduced {
     return Wide(0u, word);
 }
 
-fn word_beyond(sum: Sum, slope: u32, offset: u32) -> u32 {
-    return sum.y + 1u;
+// Up to TINY_WORD, the exact function measures at a scale of its own, and may rank pairs differently.
+fn word_beyond(reduced: Reduced, slope: f32, offset: f32) -> u32 {
+    return max(reduced.y, TINY_WORD) + 1u;
 }
 
 fn plus(a: Wide, b: Wide) -> Wide {
@@ -83,7 +80,7 @@ fn rounded(digits: Wide, power: i32) -> Wide {
 }
 
 // a + b or |a − b|, of non-negative numbers.
-fn combined(a: Wide, b: Wide, is_subtracted: bool) -> Wide {
+fn sum_or_difference(a: Wide, b: Wide, is_subtracted: bool) -> Wide {
     let large = wider(a, b);
     let small = a ^ b ^ large;
     let first = shifted_up(significand(large), 9u);
@@ -112,21 +109,18 @@ fn upper(a: Chunk, b: Chunk) -> Chunk {
     return select(a, b, less(ordered(a), ordered(b)));
 }
 
-fn apart(a: Chunk, b: Chunk) -> Span {
-    return combined(Wide(a.x, a.y & ~SIGN), Wide(b.x, b.y & ~SIGN), (a.y ^ b.y) < SIGN);
+fn apart(a: Chunk, b: Chunk) -> Difference {
+    return sum_or_difference(Wide(a.x, a.y & ~SIGN), Wide(b.x, b.y & ~SIGN), (a.y ^ b.y) < SIGN);
 }
 
-fn wider(a: Span, b: Span) -> Span {
+fn wider(a: Difference, b: Difference) -> Difference {
     return select(a, b, less(a, b));
 }
 
-fn accumulate(total: Total, span: Span) -> Total {
-    if IS_LARGEST {
-        return wider(total, span);
-    }
-    return combined(total, select(span, squared(span), IS_SQUARED), false);
+fn added(a: Total, b: Total) -> Total {
+    return sum_or_difference(a, b, false);
 }
 
-fn finish(total: Total) -> Sum {
+fn finish(total: Total) -> Reduced {
     return total;
 }

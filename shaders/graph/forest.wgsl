@@ -6,8 +6,17 @@
 
 var<storage, read_write> forest: array<atomic<u32>>;
 
+// The entries of points that are not core, and so in no set: those that may have a neighbour, and those
+// known to have none.
+const NOT_CORE = 0xffffffffu;
+const ISOLATED = 0xfffffffeu;
+
 // Loop iterations since this was last reset.
 var<private> climbed: u32;
+
+fn is_core(node: u32) -> bool {
+    return atomicLoad(&forest[node]) < ISOLATED;
+}
 
 fn find(start: u32) -> u32 {
     var node = start;
