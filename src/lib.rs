@@ -37,14 +37,15 @@ pub use algo::lists::{
 pub use algo::neighbors::{KDistances, Nearest, Neighbors, Radius};
 pub use algo::summary::ClusterSummary;
 pub use api::{
-    Dataset, DistanceBlock, Engine, GroupedModel, Index, Model, Prediction, Queries, devices, parts,
+    Dataset, DistanceBlock, Engine, GroupedModel, Index, Model, Prediction, Queries, all_devices, devices,
+    parts, silence_mesa,
 };
 pub use geometry::{EARTH_RADIUS, Metric, Points};
 pub use ndarray;
 pub use runtime::budget::{available_memory, check_memory};
 pub use runtime::{
-    Backend, Cancel, Device, DeviceWork, Error, InstructionSet, MAX_COLUMNS, MAX_K, MAX_ROWS, Phase,
-    Progress, Result, Stats,
+    Backend, Cancel, Device, DeviceChoice, DeviceWork, Error, InstructionSet, MAX_COLUMNS, MAX_K, MAX_ROWS,
+    Phase, Progress, RefusedDevice, Result, Stats,
 };
 
 /// Runs the manual's examples as tests.

@@ -7,8 +7,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use corescan::{
-    Backend, Engine, EpsFinder, EpsRule, EpsValues, Error, Groups, HdbscanParams, Hierarchy, MAX_COLUMNS, MAX_K,
-    MAX_ROWS, Metric, Params, Points, Queries, Result,
+    Backend, Engine, EpsFinder, EpsRule, EpsValues, Error, Groups, HdbscanParams, Hierarchy, MAX_COLUMNS,
+    MAX_K, MAX_ROWS, Metric, Params, Points, Queries, Result,
 };
 use ndarray::{Array2, array, s};
 
@@ -127,7 +127,8 @@ fn searching_with_too_little_memory_is_an_error() {
 fn trees_with_too_little_memory_are_an_error() {
     let _turn = TURN.lock();
     let (engine, points, auto) = (engine(), uniform(150_000, 2), EpsFinder::new(EpsRule::Auto, 4).unwrap());
-    let (dataset, groups) = (|| engine.dataset(&points, Metric::Euclidean), Groups::new((0..150_000).map(|row| row / 50)));
+    let (dataset, groups) =
+        (|| engine.dataset(&points, Metric::Euclidean), Groups::new((0..150_000).map(|row| row / 50)));
     check(|| Ok(dataset()?.find_eps(auto)?.eps));
     check(|| Ok(dataset()?.find_eps_in_groups(&groups, auto)?.eps));
     check(|| Ok(dataset()?.sweep(None, 5, EpsValues::Spread(3))?.points));

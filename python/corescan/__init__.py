@@ -7,10 +7,11 @@ array([ 0,  0, -1])
 
 from . import _native
 from ._dbscan import DBSCAN, dbscan
-from ._devices import Device, devices
+from ._devices import Device, devices, refused_devices, release_gpu_memory
 from ._functions import dbcv, find_eps, k_distances, neighbor_counts
 from ._hdbscan import HDBSCAN
 from ._hierarchy import Hierarchy, Sweep
+from ._nearest_neighbors import NearestNeighbors
 from ._plot import plot_k_distances
 from ._stored import version_1 as _version_1
 from ._summary import Summary
@@ -21,6 +22,7 @@ __all__ = [
     "HDBSCAN",
     "Device",
     "Hierarchy",
+    "NearestNeighbors",
     "Summary",
     "Sweep",
     "dbcv",
@@ -30,9 +32,11 @@ __all__ = [
     "k_distances",
     "neighbor_counts",
     "plot_k_distances",
+    "refused_devices",
+    "release_gpu_memory",
 ]
 
 # A pickle names a class by its module. With the public one there, the private modules are free to change.
-for _class in DBSCAN, HDBSCAN, Device, Hierarchy, Summary, Sweep:
+for _class in DBSCAN, HDBSCAN, Device, Hierarchy, NearestNeighbors, Summary, Sweep:
     _class.__module__ = __name__
 _version_1.supply_old_names(globals())

@@ -6,20 +6,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
 
-from . import _parameters
 from ._metric import MetricLike
-from ._parameters import BACKENDS, Backend
+from ._parameters import Backend
+from ._records import Execution
 from ._stored import Storable
 
 
-class Clusterer(Storable, ClusterMixin, BaseEstimator):
+class Estimator(Storable, BaseEstimator):
     """A scikit-learn estimator that runs on the library."""
 
     metric: MetricLike
     n_jobs: int | None
     backend: Backend
-    labels_: NDArray[np.int64]
+    device: int | str | None
     n_features_in_: int
     feature_names_in_: NDArray[np.object_]
 
@@ -33,15 +34,25 @@ class Clusterer(Storable, ClusterMixin, BaseEstimator):
             raise
         return self
 
-    def _hardware(self) -> tuple[str, int]:
-        """The checked back end and thread count."""
-        return _parameters.choice("backend", self.backend, BACKENDS), _parameters.threads(self.n_jobs)
+    def _execution(self) -> Execution:
+        return Execution.checked(self.backend, self.device, self.n_jobs)
+
+    def _require_fitted(self) -> None:
+        # scikit-learn's check takes longer than a search for one row, so it only makes the error.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "labels_")
+        return hasattr(self, "_state")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
+
+
+class Clusterer(ClusterMixin, Estimator):
+    """An estimator that labels its rows."""
+
+    labels_: NDArray[np.int64]

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_is_fitted
 
 from . import _arrays, _groups, _inputs, _metric, _native, _parameters, _weights
 from ._arrays import Labels, Matrix
@@ -15,7 +14,7 @@ from ._dispatch import dataset
 from ._metric import MetricLike
 from ._parameters import Backend, Rule
 from ._progress import progress_bar
-from ._records import CorePoints, DbscanRequest, Execution
+from ._records import CorePoints, DbscanRequest
 from ._summary import Summary
 
 
@@ -50,6 +49,9 @@ class DBSCAN(Clusterer):
         Whether to draw a progress bar on standard error.
     min_cluster_size : int, default=1
         Clusters of fewer rows become noise, and the rest are renumbered in order.
+    device : int or str, default=None
+        The GPU, as an index into `devices()` or a part of its name. None is the one that the environment
+        variable CORESCAN_DEVICE names, or else the first.
 
     Attributes
     ----------
@@ -103,6 +105,7 @@ class DBSCAN(Clusterer):
         backend: Backend = "auto",
         verbose: bool = False,
         min_cluster_size: int = 1,
+        device: int | str | None = None,
     ) -> None:
         self.eps = eps
         self.min_samples = min_samples
@@ -115,6 +118,7 @@ class DBSCAN(Clusterer):
         self.backend = backend
         self.verbose = verbose
         self.min_cluster_size = min_cluster_size
+        self.device = device
 
     def fit(
         self,
@@ -152,21 +156,21 @@ class DBSCAN(Clusterer):
         metric = _metric.resolve(self.metric, self.p, self.metric_params, self.algorithm, self.leaf_size)
         if isinstance(eps, float):
             metric.check_radius("eps", eps)
-        backend, threads = self._hardware()
+        execution = self._execution()
         X, metric = _inputs.checked(X, self), metric.for_columns_of(X)
         if metric.kernel:
             X = _arrays.row_major(X)
         weights, keys = _weights.checked(sample_weight, X.shape[0]), _groups.checked(groups, X.shape[0])
         codes = None if keys is None else _groups.codes(keys)
         with progress_bar(self.verbose) as progress:
-            points = dataset(X, metric, Execution(backend, threads, progress))
+            points = dataset(X, metric, execution.reporting_to(progress))
             result = points.cluster(DbscanRequest(eps, min_samples, min_cluster_size, weights, codes))
         self.labels_, is_core = result.final
         self.eps_, self.backend_ = result.eps, result.backend
-        self.components_ = _arrays.take_rows(X, is_core, threads)
+        self.components_ = _arrays.take_rows(X, is_core, execution.threads)
         all_cores, (labels, was_core) = None, result.before_dropping or result.final
         if result.before_dropping:
-            taken = _arrays.take_rows(X, was_core, threads)
+            taken = _arrays.take_rows(X, was_core, execution.threads)
             all_cores = CorePoints(taken, points.metric, np.flatnonzero(was_core), labels[was_core])
         core_keys = None if keys is None else keys[was_core]
         self._state = DbscanState(points.metric, X.shape[1], is_core, all_cores, core_keys)
@@ -175,7 +179,7 @@ class DBSCAN(Clusterer):
     @cached_property
     def core_sample_indices_(self) -> NDArray[np.intp]:
         """The core rows, in order. They are listed on first use, at 8 bytes each."""
-        check_is_fitted(self)
+        self._require_fitted()
         return np.flatnonzero(self._state.is_core)
 
     def fit_predict(
@@ -191,7 +195,8 @@ class DBSCAN(Clusterer):
     def predict(self, X: Matrix, groups: ArrayLike | None = None) -> Labels:
         """Give each row the lowest-numbered cluster that has a core point within `eps_`, or -1.
 
-        On the training data this returns `labels_`.
+        On the training data this returns `labels_`. The first call indexes the core points, and later
+        ones use that index.
 
         Parameters
         ----------
@@ -205,23 +210,19 @@ class DBSCAN(Clusterer):
         labels : ndarray of shape (n_queries,)
             One label a row.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         state = self._state
         X, metric = _inputs.checked(X, self, reset=False), state.metric_for(X)
-        keys, core_keys = _groups.checked(groups, X.shape[0]), state.core_keys
-        if (keys is None) != (core_keys is None):
+        keys, predictor = (
+            _groups.checked(groups, X.shape[0]),
+            state.predictor(self.components_, self.labels_, self.eps_),
+        )
+        if (keys is None) != (predictor.groups is None):
             raise ValueError("predict needs groups if the fit had them, and takes none otherwise")
-        codes = None if keys is None or core_keys is None else _groups.shared_codes(keys, core_keys)
-        cores, reported = state.cores_before_dropping, None
-        if cores is None:
-            rows = np.flatnonzero(state.is_core)
-            cores = CorePoints(self.components_, state.metric, rows, np.asarray(self.labels_, np.int64)[rows])
-        else:
-            reported = np.full(cores.labels.max() + 1, -1, np.int64)
-            reported[cores.labels] = self.labels_[cores.rows]
+        codes = None if keys is None or predictor.groups is None else predictor.groups.look_up(keys)
         with progress_bar(self.verbose) as progress:
-            points = dataset(X, metric, Execution(*self._hardware(), progress), cores)
-            return points.predict(cores, self.eps_, reported, codes)
+            execution = self._execution().reporting_to(progress)
+            return dataset(X, metric, execution, predictor.cores.points).predict(predictor, codes)
 
     def summarize(self, X: Matrix) -> Summary:
         """Describe each cluster: its size, core count, centre, bounding box and most central row.
@@ -236,12 +237,12 @@ class DBSCAN(Clusterer):
         summary : Summary
             Arrays with one entry a cluster.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         state = self._state
         X, metric = _inputs.checked(X, self, reset=False), state.metric_for(X)
         if metric.name == "precomputed" or not _arrays.may_be_dense(X):
             raise ValueError("summarize needs dense coordinates, not distances or a large sparse matrix")
-        points, threads = metric.kernel_input(X), self._hardware()[1]
+        points, threads = metric.kernel_input(X), self._execution().threads
         if len(points) != len(state.is_core) or not np.array_equal(
             _arrays.take_rows(points, state.is_core, threads), state.metric.kernel_input(self.components_)
         ):
@@ -269,6 +270,7 @@ def dbscan(
     verbose: bool = False,
     min_cluster_size: int = 1,
     groups: ArrayLike | None = None,
+    device: int | str | None = None,
 ) -> tuple[NDArray[np.intp], Labels]:
     """Run DBSCAN, as `sklearn.cluster.dbscan` does. The arguments are those of `DBSCAN` and its `fit`.
 
@@ -297,5 +299,6 @@ def dbscan(
         backend=backend,
         verbose=verbose,
         min_cluster_size=min_cluster_size,
+        device=device,
     ).fit(X, sample_weight=sample_weight, groups=groups)
     return model.core_sample_indices_, model.labels_

@@ -1,18 +1,19 @@
 """What a fitted `DBSCAN` keeps in private, and its stored form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from . import _metric
-from ._arrays import Flags
+from ._arrays import Flags, Labels, Matrix
 from ._groups import Keys
 from ._metric import Metric
 from ._parameters import BACKENDS
+from ._predictor import Predictor
 from ._records import CorePoints
 from ._stored import checks
 from ._stored.checks import Check, Record, instance_of, optional
+from ._stored.metric import read_metric
 
 
 @dataclass
@@ -30,6 +31,23 @@ class DbscanState:
     core_keys: Keys | None
     #: False for a fit by release 0.1.0, which took latitude first whatever the columns' names.
     reads_column_names: bool = True
+    #: With the public attributes that it was made from, since a user may replace those.
+    _predictor: tuple[Predictor, Matrix, Labels] | None = field(default=None, init=False, repr=False)
+
+    def predictor(self, components: Matrix, labels: Labels, eps: float) -> Predictor:
+        """The predictor for the estimator's results, made on first use."""
+        if (kept := self._predictor) and kept[0].eps == eps and kept[1] is components and kept[2] is labels:
+            return kept[0]
+        cores, reported = self.cores_before_dropping, None
+        if cores is None:
+            rows = np.flatnonzero(self.is_core)
+            cores = CorePoints(components, self.metric, rows, np.asarray(labels, np.int64)[rows])
+        else:
+            reported = np.full(cores.labels.max() + 1, -1, np.int64)
+            reported[cores.labels] = labels[cores.rows]
+        predictor = Predictor(cores, eps, reported, self.core_keys)
+        self._predictor = predictor, components, labels
+        return predictor
 
     def metric_for(self, X: Any) -> Metric:
         """The metric for new points, whose columns are in the fit's order unless named otherwise."""
@@ -50,7 +68,7 @@ class DbscanState:
     @classmethod
     def from_plain(cls, record: Record) -> Self:
         is_core = np.ascontiguousarray(record.get("is_core", checks.is_flags))
-        metric = _read_metric(Record(record.get("metric", instance_of(dict))))
+        metric = read_metric(record)
         columns = record.get("columns", checks.is_count)
         if (metric.name == "precomputed" and columns != len(is_core)) or (
             metric.is_spherical and columns != 2
@@ -78,22 +96,6 @@ class DbscanState:
             "backend_": lambda name: isinstance(name, str) and name in BACKENDS,
             **checks.feature_checks(self.columns),
         }
-
-
-def _read_metric(record: Record) -> Metric:
-    name = record.get("name", lambda name: isinstance(name, str) or callable(name))
-    params = record.get(
-        "params", lambda params: type(params) is dict and all(type(key) is str for key in params)
-    )
-    search = record.get("algorithm", instance_of(str)), record.get("leaf_size", checks.is_count)
-    try:
-        metric = _metric.resolve(name, None, params, *search)
-    except (ArithmeticError, TypeError, ValueError) as error:
-        raise checks.damage("'metric'") from error
-    is_longitude_first = record.get(
-        "is_longitude_first", lambda flag: flag is False or (flag is True and metric.is_spherical)
-    )
-    return metric._replace(is_longitude_first=is_longitude_first)
 
 
 def _read_cores(record: Record, metric: Metric, fitted_rows: int, columns: int) -> CorePoints:

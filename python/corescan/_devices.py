@@ -19,5 +19,15 @@ class Device(NamedTuple):
 
 
 def devices() -> list[Device]:
-    """The GPU adapters on this machine. backend="gpu" uses the first."""
-    return [Device(*fields) for fields in _native.devices()]
+    """The usable GPU adapters on this machine, best first. `device=n` takes the one at index n."""
+    return [Device(*fields) for fields in _native.devices()[0]]
+
+
+def refused_devices() -> list[tuple[Device, str]]:
+    """The adapters that corescan will not use, each with the reason."""
+    return [(Device(*fields), reason) for fields, reason in _native.devices()[1]]
+
+
+def release_gpu_memory() -> None:
+    """Give back the GPU memory that is kept for later calls. A fitted estimator keeps its own."""
+    _native.release_gpu_memory()

@@ -27,8 +27,8 @@ def k_distances(
         Return k-dist′, which the eps rules read: the least k-dist among the rows whose k-dist reaches
         this one, itself included.
     **options
-        `metric`, `metric_params`, `p`, `algorithm`, `leaf_size`, `n_jobs`, `backend` and `verbose`, as
-        in `DBSCAN`.
+        `metric`, `metric_params`, `p`, `algorithm`, `leaf_size`, `n_jobs`, `backend`, `device` and
+        `verbose`, as in `DBSCAN`.
 
     Examples
     --------

@@ -1,5 +1,6 @@
 """Group keys: rows with different keys are never neighbours."""
 
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,7 +47,32 @@ def _is_missing(key: object) -> bool:
     return key is None or not (isinstance(is_itself, bool | np.bool_) and is_itself)
 
 
-def shared_codes(first: Keys, second: Keys) -> tuple[Codes, Codes]:
-    """The codes of two sets of keys, in one numbering."""
-    both = codes(np.concatenate([first, second], dtype=None if first.dtype == second.dtype else object))
-    return both[: len(first)], both[len(first) :]
+class Codebook:
+    """Numbers some keys once, so that a few new ones can be looked up quickly."""
+
+    #: The code of a key that was not among them.
+    UNSEEN = -1
+
+    def __init__(self, keys: Keys) -> None:
+        self.codes: Codes
+        if keys.dtype.hasobject:
+            self.codes = codes(keys)
+            self._known = keys[np.unique(self.codes, return_index=True)[1]]
+        else:
+            self._known, inverse = np.unique(keys, return_inverse=True)
+            self.codes = inverse.astype(np.int64, copy=False)
+
+    @cached_property
+    def _numbers(self) -> dict[object, int]:
+        return {key: number for number, key in enumerate(self._known.tolist())}
+
+    def look_up(self, keys: Keys) -> Codes:
+        """The codes of new keys."""
+        if keys.dtype.hasobject:
+            codes(keys)  # Refuses a missing key.
+        elif keys.dtype == self._known.dtype and len(self._known):
+            places = np.searchsorted(self._known, keys).clip(max=len(self._known) - 1)
+            return np.where(self._known[places] == keys, places, self.UNSEEN).astype(np.int64, copy=False)
+        return np.fromiter(
+            (self._numbers.get(key, self.UNSEEN) for key in keys.tolist()), np.int64, len(keys)
+        )

@@ -37,7 +37,7 @@ class HDBSCAN(Clusterer):
         Clusters that are less than this far apart are joined.
     max_cluster_size : int, default=None
         The method "eom" passes over clusters of more rows.
-    metric, metric_params, algorithm, leaf_size, n_jobs, backend, verbose
+    metric, metric_params, algorithm, leaf_size, n_jobs, backend, device, verbose
         As in `DBSCAN`. The power of metric="minkowski" goes in `metric_params`.
     alpha : float, default=1.0
         Divides the distance between two points, but not their core distances.
@@ -98,6 +98,7 @@ class HDBSCAN(Clusterer):
         *,
         backend: Backend = "auto",
         verbose: bool = False,
+        device: int | str | None = None,
     ) -> None:
         self.min_cluster_size = min_cluster_size
         self.min_samples = min_samples
@@ -115,6 +116,7 @@ class HDBSCAN(Clusterer):
         self.copy = copy
         self.backend = backend
         self.verbose = verbose
+        self.device = device
 
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Cluster the rows of X.
@@ -154,7 +156,7 @@ class HDBSCAN(Clusterer):
         )
 
     def _fit(self, X: Matrix) -> None:
-        selection, (backend, threads) = self._selection(), self._hardware()
+        selection, execution = self._selection(), self._execution()
         metric = _metric.resolve(self.metric, None, self.metric_params, self.algorithm, self.leaf_size)
         metric.check_radius("cluster_selection_epsilon", selection.cluster_selection_epsilon)
         if self.store_centers is not None:
@@ -168,7 +170,7 @@ class HDBSCAN(Clusterer):
         is_kept = labels == 0
         kept = X if is_kept.all() else X[is_kept]
         try:
-            found, strengths, tree = self._cluster(kept, metric, selection, backend, threads)
+            found, strengths, tree = self._cluster(kept, metric, selection, execution)
         except ValueError as error:
             if kept is X or not metric.kernel:
                 raise
@@ -178,7 +180,7 @@ class HDBSCAN(Clusterer):
         self._state = HdbscanState(tree, len(labels), X.shape[1])
 
     def _cluster(
-        self, X: Matrix, metric: Metric, selection: Selection, backend: str, threads: int
+        self, X: Matrix, metric: Metric, selection: Selection, execution: Execution
     ) -> tuple[Labels, Doubles, "_native.HdbscanTree"]:
         """The labels, probabilities and tree of finite rows. It sets any centres."""
         if selection.min_samples > X.shape[0]:
@@ -190,7 +192,7 @@ class HDBSCAN(Clusterer):
         for name in "centroids_", "medoids_":
             self.__dict__.pop(name, None)
         with progress_bar(self.verbose) as progress:
-            points = dataset(X, metric, Execution(backend, threads, progress))
+            points = dataset(X, metric, execution.reporting_to(progress))
             points.require_symmetric()
             tree = points.hdbscan_tree(selection)
             found, strengths = tree.clusters()

@@ -6,17 +6,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Doubles, Labels, Matrix
+from ._arrays import Doubles, Labels, Matrix, RowNumbers
 from ._groups import Codes
 from ._metric import Metric
 from ._parameters import warn
-from ._records import CorePoints, DbscanRequest, DbscanResult, Execution, Selection, eps_with_warning
+from ._predictor import Predictor
+from ._records import (
+    DbscanRequest,
+    DbscanResult,
+    Execution,
+    NeighborLists,
+    RadiusRequest,
+    Selection,
+    eps_with_warning,
+)
+from ._targets import Targets
 
 
 @cache
-def _software_adapter() -> str | None:
+def _software_adapter(device: str | None) -> str | None:
     """The name of the adapter that backend="gpu" uses, if it is a software one."""
-    return next((name for name, _, _, is_software in _native.devices()[:1] if is_software), None)
+    name, _, _, is_software = _native.chosen_device(device)
+    return name if is_software else None
 
 
 class KernelDataset:
@@ -24,8 +35,8 @@ class KernelDataset:
 
     def __init__(self, X: Matrix, metric: Metric, execution: Execution) -> None:
         self.X, self.metric, self.execution = metric.kernel_input(X), metric, execution
-        self.job = self.X, str(metric.kernel), *execution
-        if execution.backend == "gpu" and (name := _software_adapter()):
+        self.job = self.X, str(metric.kernel), execution
+        if execution.backend == "gpu" and (name := _software_adapter(execution.device)):
             warn(f"{name} is a software adapter, not a GPU; backend='cpu' gives the same results sooner")
 
     def cluster(self, request: DbscanRequest) -> DbscanResult:
@@ -37,18 +48,21 @@ class KernelDataset:
         )
         return DbscanResult(*outcome, eps_with_warning(noted), backend)
 
-    def predict(
-        self, cores: CorePoints, eps: float, reported: Labels | None, groups: tuple[Codes, Codes] | None
-    ) -> Labels:
-        """The lowest cluster with a core point within eps.
+    def predict(self, predictor: Predictor, groups: Codes | None) -> Labels:
+        """The lowest cluster with a core point within eps, and in the row's group if there are groups."""
+        return predictor.model(self.execution.threads).predict(self.X, groups, self.execution)
 
-        `reported` has each cluster's final label, if any was dropped. `groups` are of X and of the cores.
+    def nearest(self, targets: Targets, k: int, are_own_rows: bool) -> tuple[Doubles, RowNumbers]:
+        """The distances to each row's k nearest targets, and those targets. Ties go to the first.
+
+        With `are_own_rows` these points are the targets, and none is its own neighbour.
         """
-        points = cores.metric.kernel_input(cores.points)
-        own_groups, core_groups = groups or (None, None)
-        kernel, threads = str(self.metric.kernel), self.execution.threads
-        model = _native.Model(points, kernel, cores.labels, eps, reported, core_groups, threads)
-        return model.predict(self.X, own_groups, self.execution)
+        return targets.index(self.execution).nearest(None if are_own_rows else self.X, k, self.execution)
+
+    def within(self, targets: Targets, request: RadiusRequest, are_own_rows: bool) -> NeighborLists:
+        """The targets within a radius of each row."""
+        queries = None if are_own_rows else self.X
+        return NeighborLists(*targets.index(self.execution).within(queries, *request, self.execution))
 
     def k_distances(self, k: int) -> tuple[Doubles, Doubles]:
         """k-dist and k-dist′."""

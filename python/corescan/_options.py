@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypedDict
 
-from . import _inputs, _metric, _parameters
+from . import _inputs, _metric
 from ._arrays import Matrix
 from ._dispatch import Dataset, dataset
 from ._metric import MetricLike
-from ._parameters import BACKENDS, Backend
+from ._parameters import Backend
 from ._progress import progress_bar
 from ._records import Execution
 
@@ -23,6 +23,7 @@ class Options(TypedDict, total=False):
     p: float | None
     n_jobs: int | None
     backend: Backend
+    device: int | str | None
     verbose: bool
 
 
@@ -38,8 +39,9 @@ def open_dataset(X: Matrix, options: Options) -> Iterator[Dataset]:
         options.get("algorithm", "auto"),
         options.get("leaf_size", 30),
     )
-    backend = _parameters.choice("backend", options.get("backend", "auto"), BACKENDS)
-    threads = _parameters.threads(options.get("n_jobs"))
+    execution = Execution.checked(
+        options.get("backend", "auto"), options.get("device"), options.get("n_jobs")
+    )
     X, metric = _inputs.checked(X), metric.for_columns_of(X)
     with progress_bar(options.get("verbose", False)) as progress:
-        yield dataset(X, metric, Execution(backend, threads, progress))
+        yield dataset(X, metric, execution.reporting_to(progress))

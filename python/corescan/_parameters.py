@@ -96,6 +96,15 @@ def threads(n_jobs: object) -> int:
     return min(jobs, _cpu_count()) if jobs > 0 else max(_cpu_count() + 1 + jobs, 1)
 
 
+def device(value: object) -> str | None:
+    """A GPU's number or a part of its name, as text. None is the library's default."""
+    if value is None or isinstance(value, str):
+        return value
+    if _is_integer(value) and not isinstance(value, bool) and value >= 0:
+        return str(value)
+    raise ParameterError.about("device", "None, an index into devices(), or a part of a GPU's name", value)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside this package."""
     frame, level = inspect.currentframe(), 1

@@ -2,10 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _parameters
 from ._arrays import Doubles, Flags, Labels, Matrix, RowNumbers
 from ._groups import Codes
 from ._metric import Metric
-from ._parameters import warn
+from ._parameters import BACKENDS, warn
 from ._progress import Progress
 
 
@@ -13,8 +17,19 @@ class Execution(NamedTuple):
     """Where and how the work runs. None of it changes a result."""
 
     backend: str
+    device: str | None
     threads: int
-    progress: Progress
+    progress: Progress = None
+
+    @classmethod
+    def checked(cls, backend: object, device: object, n_jobs: object) -> "Execution":
+        """From a user's arguments."""
+        backend = _parameters.choice("backend", backend, BACKENDS)
+        return cls(backend, _parameters.device(device), _parameters.threads(n_jobs))
+
+    def reporting_to(self, progress: Progress) -> "Execution":
+        """With a progress callback."""
+        return self if progress is None else self._replace(progress=progress)
 
 
 class DbscanRequest(NamedTuple):
@@ -45,6 +60,24 @@ class CorePoints(NamedTuple):
     metric: Metric
     rows: RowNumbers
     labels: Labels
+
+
+class RadiusRequest(NamedTuple):
+    """What a radius search is to find."""
+
+    radius: float
+    has_distances: bool
+    #: Otherwise each list is in row order.
+    is_nearest_first: bool
+
+
+class NeighborLists(NamedTuple):
+    """Each query's neighbours, end to end, as in a CSR matrix."""
+
+    starts: NDArray[np.intp]
+    rows: NDArray[np.intp]
+    #: Empty unless they were asked for.
+    distances: Doubles
 
 
 class Selection(NamedTuple):

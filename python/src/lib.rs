@@ -21,7 +21,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrays::{take_rows, widen_integers},
-        engines::devices,
+        engines::{chosen_device, devices, release_gpu_memory},
         lists::{cluster_lists, find_eps_in_lists, k_distances_in_lists, predict_lists},
         model::Model,
         neighbors::{Index, split},

@@ -12,13 +12,13 @@ use crate::errors::Result;
 /// As the effort of a call: it can take long on any input.
 pub const LONG: usize = usize::MAX;
 
-/// The points and their metric, then the fields of an [`Execution`].
+/// The points, their metric, and where the work runs.
 #[derive(FromPyObject)]
-pub struct Job<'py>(pub Floats<'py>, pub PyBackedStr, PyBackedStr, usize, Option<Py<PyAny>>);
+pub struct Job<'py>(pub Floats<'py>, pub PyBackedStr, Execution);
 
 impl<'py> Job<'py> {
     pub fn into_parts(self) -> Result<(Floats<'py>, corescan::Metric, Execution)> {
-        Ok((self.0, self.1.parse()?, Execution(self.2, self.3, self.4)))
+        Ok((self.0, self.1.parse()?, self.2))
     }
 
     /// Asks a question that takes about `effort` times as long as a fit.

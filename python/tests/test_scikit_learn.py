@@ -26,11 +26,11 @@ def test_check_estimator_passes_with_nothing_skipped():
     run_python(
         """
         from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
-        from corescan import DBSCAN, HDBSCAN
+        from corescan import DBSCAN, HDBSCAN, NearestNeighbors
 
-        for kind in DBSCAN, HDBSCAN:
+        for kind in DBSCAN, HDBSCAN, NearestNeighbors:
             results = check_estimator(kind())
-            assert len(results) > 40 and {result["status"] for result in results} == {"passed"}
+            assert len(results) > 35 and {result["status"] for result in results} == {"passed"}
             check_dataframe_column_names_consistency(kind.__name__, kind())
         """,
         SCIPY_ARRAY_API="1",

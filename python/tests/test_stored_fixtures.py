@@ -27,6 +27,8 @@ def test_a_stored_object_gives_its_old_answers(path):
     # The second has been written again, in today's format.
     for stored in pickle.loads(data), pickle.loads(pickle.dumps(pickle.loads(data))):
         found = write.answers(path.stem, stored, X)
+        if "device" in found and "device" not in expected:
+            assert found.pop("device") == "None"
         assert found.keys() == expected.keys()
         for name, answer in found.items():
             if name in ROUNDED and answer.dtype == float:

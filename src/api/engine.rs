@@ -15,7 +15,7 @@ use crate::geometry::{Metric, Points};
 use crate::index::Indexed;
 use crate::runtime::run::{Monitor, Run};
 use crate::runtime::threads::Threads;
-use crate::runtime::{Backend, Cancel, Device, InstructionSet, Progress, Result, Stats};
+use crate::runtime::{Backend, Cancel, DeviceChoice, InstructionSet, Progress, Result, Stats};
 
 /// Owns the threads, device and pipelines, which are made on first use and then reused.
 ///
@@ -30,6 +30,8 @@ pub struct Engine {
     gpu_buffer_limit: Option<usize>,
     #[cfg(feature = "gpu")]
     pub(crate) gpu: Arc<crate::backend::gpu::Handle>,
+    #[cfg(feature = "gpu")]
+    pub(crate) auto: Arc<super::auto::Memory>,
     pub(super) monitor: Monitor<'static>,
 }
 
@@ -47,6 +49,21 @@ impl Engine {
     /// Keeps the CPU's kernels to at most these instructions. Results are the same for all.
     pub fn with_instruction_set(self, instruction_set: InstructionSet) -> Self {
         Self { instruction_set, ..self }
+    }
+
+    /// Chooses the adapter, in place of the one that `CORESCAN_DEVICE` names or else the best.
+    pub fn with_device(self, choice: DeviceChoice) -> Self {
+        #[cfg(feature = "gpu")]
+        return Self {
+            gpu: Arc::new(crate::backend::gpu::Handle::new(choice)),
+            auto: Arc::default(),
+            ..self
+        };
+        #[cfg(not(feature = "gpu"))]
+        {
+            drop(choice);
+            self
+        }
     }
 
     /// Keeps each GPU buffer to about this many bytes, so that larger input is cut into slabs.
@@ -171,13 +188,4 @@ impl Processor for Engine {
     ) -> Result<f64> {
         self.on_named(|processor| processor.distances(points, rows, columns, out))
     }
-}
-
-/// The adapters on this machine, the one that the `gpu` back end uses first. Empty without the
-/// `gpu` feature.
-pub fn devices() -> Vec<Device> {
-    #[cfg(feature = "gpu")]
-    return crate::backend::gpu::devices();
-    #[cfg(not(feature = "gpu"))]
-    Vec::new()
 }

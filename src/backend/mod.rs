@@ -7,6 +7,8 @@ pub(crate) mod core_graph;
 pub(crate) mod cpu;
 pub(crate) mod dispatch;
 #[cfg(feature = "gpu")]
+pub(crate) mod estimate;
+#[cfg(feature = "gpu")]
 pub(crate) mod gpu;
 pub(crate) mod neighborhoods;
 mod plan;

@@ -8,11 +8,12 @@ use super::cpu::tested_share;
 use super::screen::{Encoding, ScreenTrial, cycles_a_word};
 use super::{Question, Search};
 use crate::geometry::metric::Norm;
+use crate::geometry::space::Space;
 use crate::index::{Frame, Indexed, LEAF, Layout, sample};
 use crate::runtime::Result;
 
 /// Up to this many dimensions, a tree always prunes well enough.
-const FEW_DIMS: usize = 6;
+pub(super) const FEW_DIMS: usize = 6;
 /// The rows of the small tree from which a large one's cost is guessed.
 const SAMPLE_TREE: usize = 32 * LEAF;
 
@@ -23,6 +24,23 @@ struct Plan {
     screen: Option<Arc<Encoding>>,
 }
 
+pub(crate) fn can_screen(space: &Space) -> bool {
+    match space.norm() {
+        Norm::Squared => space.dims() > FEW_DIMS,
+        Norm::Absolute | Norm::Largest => false,
+    }
+}
+
+/// The cycles that building a k-d tree takes for each row.
+pub(super) fn building_cycles(dims: usize) -> f64 {
+    300.0 + 16.0 * dims as f64
+}
+
+/// The cycles that a tree's search takes for each pair that it tests.
+pub(super) fn pair_cycles(dims: usize, level: Level) -> f64 {
+    (dims + 4) as f64 * cycles_a_word(level).sqrt() / 2.0
+}
+
 /// The best screen, if it promises to beat the tree or is `wanted`. `frame` is the narrow frame.
 pub(super) fn screen_for(
     search: Search,
@@ -31,11 +49,7 @@ pub(super) fn screen_for(
     wanted: Option<bool>,
 ) -> Result<Option<Arc<Encoding>>> {
     let (space, question, is_own) = (search.indexed.space, search.question, search.outside.is_none());
-    let can_screen = match space.norm() {
-        Norm::Squared => space.dims() > FEW_DIMS,
-        Norm::Absolute | Norm::Largest => false,
-    };
-    if !can_screen || wanted == Some(false) {
+    if !can_screen(space) || wanted == Some(false) {
         return Ok(None);
     }
     // A few queries take less time under any plan than making another would.
@@ -60,10 +74,9 @@ pub(super) fn screen_for(
 fn beats_tree(search: Search, level: Level, screen: &ScreenTrial) -> Result<bool> {
     let (indexed, question) = (search.indexed, search.question);
     let (len, dims) = (indexed.space.len() as f64, indexed.space.dims());
-    let building = if indexed.has_spatial_order() { 0.0 } else { len * (300.0 + 16.0 * dims as f64) };
-    let a_pair = (dims + 4) as f64 * cycles_a_word(level).sqrt() / 2.0;
+    let building = if indexed.has_spatial_order() { 0.0 } else { len * building_cycles(dims) };
     // The share of all pairs that a tree could test in the screen's time.
-    let affordable = (screen.cycles - building) / a_pair / (len * screen.queries);
+    let affordable = (screen.cycles - building) / pair_cycles(dims, level) / (len * screen.queries);
     Ok(building > screen.cycles / 2.0
         || (building > screen.cycles / 32.0 && foreseen_share(indexed, level, question)? > affordable)
         || tested_share(indexed, level, question, affordable)? > affordable)
@@ -71,7 +84,7 @@ fn beats_tree(search: Search, level: Level, screen: &ScreenTrial) -> Result<bool
 
 /// A hopeful guess at the share of all pairs that a tree would test, made without building it. It
 /// assumes that each further level of splits prunes as well as those of a small tree over a sample.
-fn foreseen_share(indexed: Indexed, level: Level, question: Question) -> Result<f64> {
+pub(super) fn foreseen_share(indexed: Indexed, level: Level, question: Question) -> Result<f64> {
     let rows: Vec<u32> = sample(indexed.space.len(), SAMPLE_TREE).map(|row| row as u32).collect();
     let levels = |rows: usize| ((rows / LEAF).max(2) as f64).log2();
     let sampled =

@@ -5,10 +5,14 @@ mod frame;
 mod grid;
 mod kd;
 mod layout;
+#[cfg(feature = "gpu")]
+mod part;
 mod tree;
 
 pub(crate) use frame::{Band, Frame};
 pub(crate) use layout::{Indexed, Layout};
+#[cfg(feature = "gpu")]
+pub(crate) use part::compact_part;
 pub(crate) use tree::{FAN, LEAF, Node, Tree};
 
 use crate::runtime::Result;

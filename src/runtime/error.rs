@@ -90,6 +90,8 @@ pub enum Error {
          anew, as Python's 'spawn' method does, or use the auto or cpu back end"
     )]
     GpuAfterFork,
+    #[error("no usable adapter matches the device '{choice}'; the usable ones are {usable}")]
+    UnknownDevice { choice: String, usable: String },
     #[error("the GPU failed: {0}")]
     Gpu(String),
     #[error("could not start threads: {0}")]

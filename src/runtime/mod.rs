@@ -2,6 +2,7 @@
 
 pub(crate) mod bits;
 pub(crate) mod budget;
+mod device;
 mod error;
 pub(crate) mod forest;
 pub(crate) mod memory;
@@ -12,10 +13,11 @@ pub(crate) mod simd;
 mod stats;
 pub(crate) mod threads;
 
+pub use device::{Device, DeviceChoice, RefusedDevice};
 pub use error::{Error, Result};
 pub use run::{Cancel, Progress};
 pub use simd::InstructionSet;
-pub use stats::{Backend, Device, DeviceWork, Phase, Stats};
+pub use stats::{Backend, DeviceWork, Phase, Stats};
 
 /// The most rows that one call takes.
 pub const MAX_ROWS: usize = i32::MAX as usize;

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use super::Device;
 use super::names::named;
 
 /// Where the geometry is computed. Every back end gives the same results.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub enum Backend {
-    /// A hardware GPU when the job is big enough to gain, else the CPU. Never a software adapter.
+    /// A hardware GPU where a short trial shows that it gains, else the CPU. Never a software adapter.
     #[default]
     Auto,
     /// WGSL shaders, on a software adapter if there is no other. With no adapter it is an error.
@@ -19,20 +20,6 @@ pub enum Backend {
 }
 
 named!(Backend, "back end", { Auto => "auto", Gpu => "gpu", Cpu => "cpu", Reference => "reference" });
-
-/// A GPU adapter, real or emulated.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Device {
-    /// The adapter's own name.
-    pub name: String,
-    /// The graphics API that reaches it, such as `vulkan`.
-    pub api: String,
-    /// The driver's name and version.
-    pub driver: String,
-    /// Whether it is a program that emulates a GPU on the CPU.
-    pub is_software: bool,
-}
 
 /// A step of the work. A call goes through those that it needs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

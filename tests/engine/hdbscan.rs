@@ -62,7 +62,8 @@ fn every_setting_equals_the_reference_in_any_row_order() {
         let expected = reference().dataset(&points, metric).unwrap().hdbscan(params).unwrap();
         let mut order = Vec::from_iter(0..points.nrows());
         rng.shuffle(&mut order);
-        let shuffled = cpu().dataset(points.select(Axis(0), &order), metric).unwrap().hdbscan(params).unwrap();
+        let shuffled =
+            cpu().dataset(points.select(Axis(0), &order), metric).unwrap().hdbscan(params).unwrap();
         let mut numbers = std::collections::HashMap::from([(NOISE, NOISE)]);
         for (at, &row) in order.iter().enumerate() {
             let next = numbers.len() as i64 - 1;
@@ -89,7 +90,11 @@ fn the_scale_of_the_points_changes_nothing() {
     let expected = (vec![0, 0, 0, 1, 1, 1, 1], vec![1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.25]);
     for half in [-537, -530, -500, 0, 505] {
         for metric in PLAIN_METRICS {
-            assert_eq!(agreed(&(&points * 2f64.powi(half).powi(2)), metric, params(3, 2)), expected, "{half}");
+            assert_eq!(
+                agreed(&(&points * 2f64.powi(half).powi(2)), metric, params(3, 2)),
+                expected,
+                "{half}"
+            );
         }
     }
 }
@@ -108,8 +113,11 @@ fn rows_that_nothing_connects_are_never_one_cluster() {
     let single = params(3, 2).with_single_cluster(true);
     for params in [single, single.with_selection(Selection::Leaf), single.with_selection_eps(9.0).unwrap()] {
         // Rows in the same set of `size` are 1 apart, and no other distance is given.
-        for (size, expected) in [(1, [NOISE; 6]), (2, [NOISE; 6]), (3, [0, 0, 0, 1, 1, 1]), (4, [0, 0, 0, 0, -1, -1])] {
-            let list = |row: u32| (0..6).filter(move |other| other / size == row / size).map(|other| (other, 1.0));
+        for (size, expected) in
+            [(1, [NOISE; 6]), (2, [NOISE; 6]), (3, [0, 0, 0, 1, 1, 1]), (4, [0, 0, 0, 0, -1, -1])]
+        {
+            let list =
+                |row: u32| (0..6).filter(move |other| other / size == row / size).map(|other| (other, 1.0));
             let mut lists = HdbscanLists::new(6, params).unwrap();
             (0..6).for_each(|row| lists.push_nearest(list(row)).unwrap());
             (0..6).for_each(|row| lists.push_all(list(row), |_, distance| Ok(distance)).unwrap());
@@ -132,11 +140,16 @@ fn errors_name_what_was_given() {
 fn centres_use_the_exact_distance_and_go_round_the_earth() {
     let points = column((0..=20).chain(100..=120).map(|offset| 1.7e9 + f64::from(offset)));
     let labels = Vec::from_iter((0..42).map(|row| row / 21));
-    assert_eq!(cpu().dataset(&points, Metric::Euclidean).unwrap().medoids(&labels, &[1.0; 42]).unwrap(), [10, 31]);
+    assert_eq!(
+        cpu().dataset(&points, Metric::Euclidean).unwrap().medoids(&labels, &[1.0; 42]).unwrap(),
+        [10, 31]
+    );
     let (points, labels, weights) = (column([0.0, 1.0, 4.0, 9.0]), [0, 0, 0, NOISE], [1.0, 1.0, 6.0, 1.0]);
     assert_eq!(cpu().centroids(&points, Metric::Euclidean, &labels, &weights).unwrap(), array![[3.125]]);
     assert_eq!(cpu().dataset(&points, Metric::Euclidean).unwrap().medoids(&labels, &weights).unwrap(), [2]);
-    let across = cpu().centroids(array![[10.0, 179.9], [10.0, -179.9]], Metric::Haversine, &[0, 0], &[1.0; 2]).unwrap();
+    let across = cpu()
+        .centroids(array![[10.0, 179.9], [10.0, -179.9]], Metric::Haversine, &[0, 0], &[1.0; 2])
+        .unwrap();
     assert!((across[[0, 0]] - 10.0).abs() < 1e-3 && across[[0, 1]].abs() == 180.0, "{across}");
 }
 
@@ -149,7 +162,9 @@ fn dbcv_gives_one_score_in_every_row_order() {
         let expected = cpu().dataset(&points, Metric::Euclidean).unwrap().dbcv(&labels).unwrap();
         let mut order = Vec::from_iter((0..labels.len()).rev());
         for _ in 0..20 {
-            let renamed = Vec::from_iter(order.iter().map(|&row| if labels[row] < 0 { NOISE } else { 9 - labels[row] }));
+            let renamed = Vec::from_iter(
+                order.iter().map(|&row| if labels[row] < 0 { NOISE } else { 9 - labels[row] }),
+            );
             let dataset = cpu().dataset(points.select(Axis(0), &order), Metric::Euclidean).unwrap();
             assert_eq!(dataset.dbcv(&renamed).unwrap(), expected);
             rng.shuffle(&mut order);

@@ -125,10 +125,14 @@ fn tiny_distances_beside_ordinary_ones_are_exact() {
         check_tree_and_cuts(rng, &points.into(), Metric::Euclidean, 2);
     }
     for (name, engine) in all_engines() {
-        let k_dist = |points| engine.dataset(points, Metric::Euclidean).unwrap().k_distances(1).unwrap().k_dist;
+        let k_dist =
+            |points| engine.dataset(points, Metric::Euclidean).unwrap().k_distances(1).unwrap().k_dist;
         assert_eq!(k_dist(array![[0.0], [1e-145], [1.0]]), [1e-145, 1e-145, 1.0], "{name}");
         let unit = 2f64.powi(-530).powi(2);
-        assert_eq!(k_dist(array![[0.0, 0.0], [3.0 * unit, 4.0 * unit], [0.0, 1.0]]), [5.0 * unit, 5.0 * unit, 1.0]);
+        assert_eq!(
+            k_dist(array![[0.0, 0.0], [3.0 * unit, 4.0 * unit], [0.0, 1.0]]),
+            [5.0 * unit, 5.0 * unit, 1.0]
+        );
         assert_eq!(k_dist(sentinel.clone()), [0.001, 0.001, 0.002, 5.0 - 0.003, f64::MAX], "{name}");
     }
 }
@@ -136,16 +140,21 @@ fn tiny_distances_beside_ordinary_ones_are_exact() {
 #[test]
 fn a_sweep_equals_its_runs_with_and_without_groups() {
     let points = blobs(&mut Rng::with_seed(86), 900, 2);
-    let (dataset, groups) = (cpu().dataset(&points, Metric::Euclidean).unwrap(), Groups::new((0..900).map(|row| row % 3)));
+    let (dataset, groups) =
+        (cpu().dataset(&points, Metric::Euclidean).unwrap(), Groups::new((0..900).map(|row| row % 3)));
     for groups in [None, Some(&groups)] {
         let sweep = dataset.sweep(groups, 4, EpsValues::Spread(6)).unwrap().points;
         assert!(sweep.len() == 6 && sweep[0].noise_share > 0.9 && sweep[5].noise_share < 0.05, "{sweep:?}");
         for point in &sweep {
             let params = Params::new(point.eps, 4).unwrap();
-            let run = groups.map_or_else(|| dataset.cluster(params), |groups| dataset.cluster_groups(groups, params));
+            let run = groups
+                .map_or_else(|| dataset.cluster(params), |groups| dataset.cluster_groups(groups, params));
             assert_eq!(*point, SweepPoint::new(point.eps, &run.unwrap()).unwrap());
         }
-        assert_eq!(dataset.sweep(groups, 4, EpsValues::Given(vec![sweep[2].eps])).unwrap().points, [sweep[2]]);
+        assert_eq!(
+            dataset.sweep(groups, 4, EpsValues::Given(vec![sweep[2].eps])).unwrap().points,
+            [sweep[2]]
+        );
     }
     assert!(matches!(dataset.sweep(None, 4, EpsValues::Spread(1 << 50)), Err(Error::OutOfMemory(_))));
 }

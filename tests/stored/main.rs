@@ -48,16 +48,21 @@ fn stored_hierarchies_give_the_same_answers() {
 #[test]
 fn stored_hdbscan_trees_give_the_same_answers() {
     let (engine, answers) = (Engine::new(Backend::Cpu), answers());
-    for (version, (name, alpha)) in VERSIONS.into_iter().flat_map(|version| TREES.map(|tree| (version, tree))) {
+    for (version, (name, alpha)) in VERSIONS.into_iter().flat_map(|version| TREES.map(|tree| (version, tree)))
+    {
         let bytes = stored(version, name);
-        let opened = HdbscanTree::from_bytes_with_alpha(&bytes, if version == "v1" { alpha } else { 9.0 }).unwrap();
+        let opened =
+            HdbscanTree::from_bytes_with_alpha(&bytes, if version == "v1" { alpha } else { 9.0 }).unwrap();
         for tree in [HdbscanTree::from_bytes(&opened.to_bytes().unwrap()).unwrap(), opened] {
             let found = tree.clusters(&engine, params(alpha).rules()).unwrap();
             assert_eq!(Value::from(found.clustering.labels), answers[name]["labels"], "{version} {name}");
             assert_eq!(Value::from(found.probabilities), answers[name]["probabilities"], "{version} {name}");
         }
         let refusal = Hierarchy::from_bytes(&bytes).unwrap_err().to_string();
-        assert!(refusal.contains("HdbscanTree"), "it has no neighbours, so its cuts would lack border points");
+        assert!(
+            refusal.contains("HdbscanTree"),
+            "it has no neighbours, so its cuts would lack border points"
+        );
     }
 }
 

@@ -113,7 +113,8 @@ pub fn run(args: &BenchArgs) -> Result<()> {
     for workload in &workloads {
         let (case, name) = (workload.case(args.k)?, &workload.name);
         let time = |backend| {
-            Timing::measure(&case, args.engine(backend), args.repeats).with_context(|| format!("{name} on {backend}"))
+            Timing::measure(&case, args.engine(backend), args.repeats)
+                .with_context(|| format!("{name} on {backend}"))
         };
         let cpu = time(Backend::Cpu)?;
         let clusters = if let Answer::Clusters(count, ..) = cpu.answer { Some(count) } else { None };

@@ -41,11 +41,18 @@ pub fn self_test() -> Result<Vec<Case>> {
         add("random", at_k_dist(single(uniform(rows, columns)), metric)?);
     }
     add("offset by 1e9", at_k_dist(uniform(9000, 3) + 1e9, Euclidean)?);
-    add("around a pole", at_k_dist(uniform(5000, 2) * array![-0.01, 360.0] + array![90.0, -180.0], Haversine)?);
+    add(
+        "around a pole",
+        at_k_dist(uniform(5000, 2) * array![-0.01, 360.0] + array![90.0, -180.0], Haversine)?,
+    );
     add("a far outlier", at_k_dist(uniform(2000, 2).mapv(|x| if x < 1e-3 { 1e30 } else { x }), Euclidean)?);
     add("lattice", parts(lattice(6000), Euclidean, cluster(0.1, 4)));
-    let weights = uniform(6000, 1).iter().map(|value| [0.1, 0.7, -0.3, 1.3][(value * 4.0) as usize]).collect();
-    add("weights that round", parts(lattice(6000), Euclidean, Question::Cluster(Params::new(0.15, 5)?, Some(weights))));
+    let weights =
+        uniform(6000, 1).iter().map(|value| [0.1, 0.7, -0.3, 1.3][(value * 4.0) as usize]).collect();
+    add(
+        "weights that round",
+        parts(lattice(6000), Euclidean, Question::Cluster(Params::new(0.15, 5)?, Some(weights))),
+    );
     for columns in [2, 40] {
         // Far-flung pairs, eps·(1 ± 2^−j) apart along the diagonal.
         let starts = uniform(104, columns) * 100.0;
@@ -53,7 +60,10 @@ pub fn self_test() -> Result<Vec<Case>> {
             let length = 1.0 + [1.0, -1.0][row / 2 % 2] * 0.5f64.powi(1 + row as i32 / 4);
             starts[(row / 2, column)] + (row % 2) as f64 * length / (columns as f64).sqrt()
         };
-        add("a hair from eps", parts(Array2::from_shape_fn((208, columns), value), Euclidean, cluster(1.0, 2)));
+        add(
+            "a hair from eps",
+            parts(Array2::from_shape_fn((208, columns), value), Euclidean, cluster(1.0, 2)),
+        );
     }
     for hard in &HARD {
         add(hard.name, (hard.make)(80_000));
@@ -65,7 +75,8 @@ pub fn self_test() -> Result<Vec<Case>> {
     add("1,024 nearest", parts(single(uniform(1100, 7)), Chebyshev, Nearest(1024)));
     add("4 nearest", parts(single(uniform(1500, 50)), Cosine, Nearest(4)));
     for (columns, radius) in [(2, 0.05), (50, 2.6)] {
-        let (rows, queries) = (|| single(uniform(1500, columns)), || (uniform(500, columns) * 1.2 - 0.1).into());
+        let (rows, queries) =
+            (|| single(uniform(1500, columns)), || (uniform(500, columns) * 1.2 - 0.1).into());
         add("4 nearest to queries", parts(rows(), Euclidean, NearestTo(queries(), 4)));
         add("a radius round queries", parts(rows(), Euclidean, Within(queries(), radius)));
     }
@@ -109,8 +120,12 @@ const MILLION: usize = 1_000_000;
 /// Cases in which many workgroups race for one result, or one invocation has very much to do.
 pub const HARD: [Scalable; 3] = [
     Scalable::new("shuffled chain", 40 * MILLION, |rows| parts(chain(rows), Euclidean, cluster(1.5, 3))),
-    Scalable::new("all within eps", 20 * MILLION, |rows| parts(uniform(rows, 2), Euclidean, cluster(2.0, rows))),
-    Scalable::new("heaps a rounding error from eps", 20 * MILLION, |rows| parts(heaps(rows), Euclidean, cluster(0.1, 5))),
+    Scalable::new("all within eps", 20 * MILLION, |rows| {
+        parts(uniform(rows, 2), Euclidean, cluster(2.0, rows))
+    }),
+    Scalable::new("heaps a rounding error from eps", 20 * MILLION, |rows| {
+        parts(heaps(rows), Euclidean, cluster(0.1, 5))
+    }),
 ];
 
 fn plane(rows: usize) -> Array2<f32> {
@@ -121,14 +136,20 @@ fn plane(rows: usize) -> Array2<f32> {
 pub const REGIMES: [Scalable; 5] = [
     Scalable::new("blobs2d", 50 * MILLION, |rows| parts(plane(rows), Euclidean, cluster(0.1, 10))),
     Scalable::new("blobs3d", 37 * MILLION, |rows| parts(blobs(rows, 3, 2_000), Euclidean, cluster(0.2, 2))),
-    Scalable::new("blobs10d", 5 * MILLION, |rows| parts(blobs(rows, 10, 25_000), Euclidean, cluster(1.8, 20))),
-    Scalable::new("blobs128d", MILLION, |rows| parts(blobs(rows, 128, 1_000), Euclidean, cluster(14.0, 10))).quadratic(),
-    Scalable::new("topics384d", MILLION, |rows| parts(topics(rows, 384), Cosine, cluster(0.1, 3))).quadratic(),
+    Scalable::new("blobs10d", 5 * MILLION, |rows| {
+        parts(blobs(rows, 10, 25_000), Euclidean, cluster(1.8, 20))
+    }),
+    Scalable::new("blobs128d", MILLION, |rows| parts(blobs(rows, 128, 1_000), Euclidean, cluster(14.0, 10)))
+        .quadratic(),
+    Scalable::new("topics384d", MILLION, |rows| parts(topics(rows, 384), Cosine, cluster(0.1, 3)))
+        .quadratic(),
 ];
 
 /// The other kernels and questions, each on input that leads to it.
 pub const VARIANTS: [Scalable; 12] = [
-    Scalable::new("f64 input", 20 * MILLION, |rows| parts(plane(rows).mapv(|x| f64::from(x) + 5e6), Euclidean, cluster(0.1, 10))),
+    Scalable::new("f64 input", 20 * MILLION, |rows| {
+        parts(plane(rows).mapv(|x| f64::from(x) + 5e6), Euclidean, cluster(0.1, 10))
+    }),
     Scalable::new("on the Earth", 20 * MILLION, |rows| {
         parts(plane(rows).mapv(|x| f64::from(x) / 100.0), Haversine, cluster(110.0, 10))
     }),
@@ -137,13 +158,22 @@ pub const VARIANTS: [Scalable; 12] = [
         let params = Params::new(0.1, 10).expect("these constants are valid");
         parts(plane(rows), Euclidean, Question::Cluster(params, Some(uniform(rows, 1).into_iter().collect())))
     }),
-    Scalable::new("2-D in slabs", 50 * MILLION, |rows| parts(plane(rows), Euclidean, cluster(0.1, 10))).in_slabs(),
-    Scalable::new("128-D in slabs", MILLION, |rows| parts(blobs(rows, 128, 1_000), Euclidean, cluster(14.0, 10))).quadratic().in_slabs(),
-    Scalable::new("manhattan 32-D", MILLION, |rows| parts(blobs(rows, 32, 1_000), Manhattan, cluster(28.0, 10))).quadratic(),
+    Scalable::new("2-D in slabs", 50 * MILLION, |rows| parts(plane(rows), Euclidean, cluster(0.1, 10)))
+        .in_slabs(),
+    Scalable::new("128-D in slabs", MILLION, |rows| {
+        parts(blobs(rows, 128, 1_000), Euclidean, cluster(14.0, 10))
+    })
+    .quadratic()
+    .in_slabs(),
+    Scalable::new("manhattan 32-D", MILLION, |rows| {
+        parts(blobs(rows, 32, 1_000), Manhattan, cluster(28.0, 10))
+    })
+    .quadratic(),
     Scalable::new("4-dist 3-D", 20 * MILLION, |rows| parts(blobs(rows, 3, 2_000), Euclidean, KDist(4))),
     Scalable::new("4-dist 384-D", MILLION / 2, |rows| parts(topics(rows, 384), Cosine, KDist(4))).quadratic(),
     Scalable::new("spanning tree 2-D", 10 * MILLION, |rows| parts(plane(rows), Euclidean, Tree(5))),
-    Scalable::new("spanning tree 384-D", MILLION / 4, |rows| parts(topics(rows, 384), Cosine, Tree(5))).quadratic(),
+    Scalable::new("spanning tree 384-D", MILLION / 4, |rows| parts(topics(rows, 384), Cosine, Tree(5)))
+        .quadratic(),
     Scalable::new("8 nearest to queries 3-D", 20 * MILLION, |rows| {
         let points = blobs(rows + rows / 2, 3, 2_000);
         let [indexed, queries] = [s![..rows, ..], s![rows.., ..]].map(|part| points.slice(part).to_owned());

@@ -35,7 +35,8 @@ pub(super) fn describe(device: &Device) -> String {
         (false, true) => "integrated GPU",
         (false, false) => "hardware GPU",
     };
-    let facts = [kind, &device.api, &device.driver, &device.address].into_iter().filter(|fact| !fact.is_empty());
+    let facts =
+        [kind, &device.api, &device.driver, &device.address].into_iter().filter(|fact| !fact.is_empty());
     format!("{} ({})", device.name, Vec::from_iter(facts).join("; "))
 }
 
@@ -57,7 +58,8 @@ pub fn run(args: &DevicesArgs) -> Result<()> {
         return Ok(writeln!(out, "{}", corescan::Error::NoAdapter)?);
     }
     let chosen = args.device.choice().place_among(&devices)?;
-    let auto = if devices[chosen].is_software { "never uses a software one" } else { "tries it on large jobs" };
+    let auto =
+        if devices[chosen].is_software { "never uses a software one" } else { "tries it on large jobs" };
     Ok(writeln!(out, "--backend gpu uses adapter {chosen}. --backend auto {auto}.")?)
 }
 
@@ -73,11 +75,16 @@ fn run_self_test(args: &DeviceArgs, is_json: bool) -> Result<()> {
             Err(error) => format!("FAILED  {} ({error})", case.name),
         })?;
         let (method, error) = (outcome.as_ref().ok(), outcome.as_ref().err());
-        results.push(json!({ "name": case.name, "passed": error.is_none(), "method": method, "error": error }));
+        results
+            .push(json!({ "name": case.name, "passed": error.is_none(), "method": method, "error": error }));
     }
     let failed = results.iter().filter(|case| case["passed"] == false).count();
     if is_json {
-        writeln!(std::io::stdout(), "{}", json!({ "device": to_json(&device), "passed": failed == 0, "cases": results }))?;
+        writeln!(
+            std::io::stdout(),
+            "{}",
+            json!({ "device": to_json(&device), "passed": failed == 0, "cases": results })
+        )?;
     }
     ensure!(failed == 0, "{failed} of {} cases failed on {}; use --backend cpu", results.len(), device.name);
     Ok(print(format!("All {} cases agree with the CPU.", results.len()))?)

@@ -5,12 +5,18 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 /// Fills a matrix in parallel. `row` takes a generator, a row's number and the row.
-fn matrix<T: Default + Clone + Send>(rows: usize, columns: usize, row: impl Fn(&mut Rng, usize, &mut [T]) + Sync) -> Array2<T> {
+fn matrix<T: Default + Clone + Send>(
+    rows: usize,
+    columns: usize,
+    row: impl Fn(&mut Rng, usize, &mut [T]) + Sync,
+) -> Array2<T> {
     const TASK_ROWS: usize = 1 << 12;
     let mut values = vec![T::default(); rows * columns];
     values.par_chunks_mut(TASK_ROWS * columns).enumerate().for_each(|(task, values)| {
         let rng = &mut Rng::with_seed(Rng::with_seed((task * columns + rows) as u64).u64(..));
-        (task * TASK_ROWS..).zip(values.chunks_mut(columns)).for_each(|(number, values)| row(rng, number, values));
+        (task * TASK_ROWS..)
+            .zip(values.chunks_mut(columns))
+            .for_each(|(number, values)| row(rng, number, values));
     });
     Array2::from_shape_vec((rows, columns), values).expect("one value a cell")
 }

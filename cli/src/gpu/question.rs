@@ -52,11 +52,13 @@ impl Case {
                 };
                 (Answer::Clusters(found.cluster_count, found.labels, found.kinds), found.stats)
             }
-            Question::KDist(k) => {
-                dataset.k_distances(*k).map(|found| (Answer::KDist(found.k_dist, found.k_dist_prime), found.stats))?
-            }
+            Question::KDist(k) => dataset
+                .k_distances(*k)
+                .map(|found| (Answer::KDist(found.k_dist, found.k_dist_prime), found.stats))?,
             Question::Nearest(k) => nearest(dataset.nearest(*k)?),
-            Question::NearestTo(queries, k) => nearest(dataset.index().nearest(engine, queries.view(), *k)?),
+            Question::NearestTo(queries, k) => {
+                nearest(dataset.index().nearest(engine, queries.view(), *k)?)
+            }
             Question::Within(queries, radius) => {
                 let (found, stats) = dataset.index().within(engine, queries.view(), *radius)?;
                 let labels = Vec::from_iter((0..dataset.rows() as i64).rev());

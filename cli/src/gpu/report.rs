@@ -38,7 +38,9 @@ pub fn run(args: &BenchArgs, device: &Device, seconds: usize) -> Result<()> {
     print_hardware(device, args.threads())?;
     report.test()?;
     print("\n## Speed\n")?;
-    print("Times run from host array to host answer. A cold call opens the device and compiles its shaders.")?;
+    print(
+        "Times run from host array to host answer. A cold call opens the device and compiles its shaders.",
+    )?;
     if device.is_software {
         print("**This adapter is software. Its times say nothing about the speed of a GPU.**")?;
     }
@@ -68,7 +70,9 @@ fn print_header(headings: &[&str]) -> std::io::Result<()> {
 }
 
 fn print_hardware(device: &Device, threads: usize) -> Result<()> {
-    let wanted = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()).with_memory(MemoryRefreshKind::everything());
+    let wanted = RefreshKind::nothing()
+        .with_cpu(CpuRefreshKind::nothing())
+        .with_memory(MemoryRefreshKind::everything());
     let system = System::new_with_specifics(wanted);
     let processor = system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim());
     print(&format!("# corescan {} on {}\n", env!("CARGO_PKG_VERSION"), device.name))?;
@@ -76,7 +80,10 @@ fn print_hardware(device: &Device, threads: usize) -> Result<()> {
     print_row(&["Adapter", &describe(device)])?;
     print_row(&["Processor", &format!("{processor}, {threads} threads")])?;
     print_row(&["Memory", &format!("{:.0} GB", system.total_memory() as f64 / 1e9)])?;
-    Ok(print_row(&["System", &format!("{}, {}", System::long_os_version().unwrap_or_default(), System::cpu_arch())])?)
+    Ok(print_row(&[
+        "System",
+        &format!("{}, {}", System::long_os_version().unwrap_or_default(), System::cpu_arch()),
+    ])?)
 }
 
 struct Report<'a> {
@@ -166,19 +173,24 @@ impl Report<'_> {
     fn time(&mut self, title: &str, cases: &[Scalable], shares: usize) -> Result<()> {
         print(&format!("\n### {title}\n"))?;
         let [cold, warm] = ["cold", "warm"].map(|state| format!("{} {state}", self.adapter));
-        let traffic = ["in shaders", "on the host", "bytes up, down a row", "round trips", "multiply-adds ÷ the CPU's"];
-        let times = ["workload", "rows", "search", "CPU cold", "CPU warm", &cold, &warm, "CPU ÷ adapter, warm"];
+        let traffic =
+            ["in shaders", "on the host", "bytes up, down a row", "round trips", "multiply-adds ÷ the CPU's"];
+        let times =
+            ["workload", "rows", "search", "CPU cold", "CPU warm", &cold, &warm, "CPU ÷ adapter, warm"];
         print_header(&[&times[..], &traffic].concat())?;
         for scalable in cases {
             let (rows, cells) = self.grow(scalable, shares, |report, case| {
                 let cpu = Timing::measure(case, report.engine(Backend::Cpu), REPEATS)?;
                 let limit = if scalable.is_in_slabs { case.device_bytes() / 4 } else { usize::MAX };
-                let gpu = Timing::measure(case, report.engine(Backend::Gpu).with_gpu_buffer_limit(limit), REPEATS)?;
+                let gpu =
+                    Timing::measure(case, report.engine(Backend::Gpu).with_gpu_buffer_limit(limit), REPEATS)?;
                 ensure!(gpu.answer == cpu.answer, "the answer differs from the CPU's");
                 Ok((cells(case, &cpu, &gpu), gpu.cold.saturating_sub(gpu.warm)))
             });
             let (rows, cells) = (rows.to_string(), cells.unwrap_or_else(|error| vec![self.failure(&error)]));
-            print_row(&Vec::from_iter([scalable.name, &rows].into_iter().chain(cells.iter().map(String::as_str))))?;
+            print_row(&Vec::from_iter(
+                [scalable.name, &rows].into_iter().chain(cells.iter().map(String::as_str)),
+            ))?;
         }
         Ok(())
     }
@@ -186,7 +198,9 @@ impl Report<'_> {
 
 fn cells(case: &Case, cpu: &Timing, gpu: &Timing) -> Vec<String> {
     let work = gpu.to_json();
-    let time = |key: &str| work[key].as_f64().map_or("-".into(), |seconds| duration(Duration::from_secs_f64(seconds)));
+    let time = |key: &str| {
+        work[key].as_f64().map_or("-".into(), |seconds| duration(Duration::from_secs_f64(seconds)))
+    };
     let a_row = |key: &str| work[key].as_f64().unwrap_or(0.0) / case.points.rows() as f64;
     let products = [gpu, cpu].map(|timing| timing.stats.multiply_adds as f64);
     let mut cells = vec![gpu.stats.method.to_owned()];

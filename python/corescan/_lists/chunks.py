@@ -30,11 +30,11 @@ def within(
     )
 
 
-def nearest(search: Search, rows: int, k: int, threads: int, progress: Progress) -> Iterator[Chunk]:
-    """Each row's k nearest others, their ties and perhaps more, with their distances."""
+def nearest(search: Search, rows: int, count: int, threads: int, progress: Progress) -> Iterator[Chunk]:
+    """Each row's `count` nearest targets, their ties and perhaps more, with their distances."""
     chunks = _stream(
         search,
-        lambda part: search.within(part, search.radii_holding(part, k + 1), True),
+        lambda part: search.within(part, search.radii_holding(part, count), True),
         np.arange(rows),
         threads,
     )

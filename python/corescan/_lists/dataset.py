@@ -8,13 +8,23 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .. import _arrays, _native
-from .._arrays import Doubles, Labels, Matrix
+from .._arrays import Doubles, Labels, Matrix, RowNumbers
 from .._groups import Codes
 from .._metric import Metric
 from .._parameters import warn
-from .._records import CorePoints, DbscanRequest, DbscanResult, Execution, Selection, eps_with_warning
-from . import centres, chunks, features, precomputed
-from .search import GroupedSearch, Search
+from .._predictor import Predictor
+from .._records import (
+    DbscanRequest,
+    DbscanResult,
+    Execution,
+    NeighborLists,
+    RadiusRequest,
+    Selection,
+    eps_with_warning,
+)
+from .._targets import Targets
+from . import centres, chunks, features, neighbors, precomputed
+from .search import GroupedSearch, Search, WithoutOwnRows
 from .sparse_features import SparseProductSearch
 
 
@@ -39,7 +49,7 @@ class ListDataset:
         return self.rows, lambda rows: chunks.within(search, rows, eps, threads), self.execution.progress
 
     def _nearest(self, k: int) -> Iterator[chunks.Chunk]:
-        return chunks.nearest(self._search, self.rows, k, self.execution.threads, self.execution.progress)
+        return chunks.nearest(self._search, self.rows, k + 1, self.execution.threads, self.execution.progress)
 
     def _within(self, radius: float, with_distances: bool = False) -> Iterator[chunks.Chunk]:
         return chunks.within(
@@ -73,21 +83,36 @@ class ListDataset:
             )
         return DbscanResult(*outcome, eps, "cpu")
 
-    def predict(
-        self, cores: CorePoints, eps: float, reported: Labels | None, groups: tuple[Codes, Codes] | None
-    ) -> Labels:
+    def _search_in(self, targets: Matrix, columns: RowNumbers | slice) -> Search:
+        """The search in other points. Where X holds distances, `columns` says which are to those."""
         if self.metric.name == "precomputed":
-            search = precomputed.to_columns(self.X, cores.rows)
-        elif len(cores.rows) == 0:
+            return precomputed.to_columns(self.X, columns)
+        if sparse.issparse(self.X) or sparse.issparse(targets):
+            queries, targets = (sparse.csr_array(_arrays.finite_doubles(X)) for X in (self.X, targets))
+            return features.between(queries, targets, self.metric)
+        return features.between(self.X, targets, self.metric)
+
+    def predict(self, predictor: Predictor, groups: Codes | None) -> Labels:
+        cores, reported, codebook = predictor.cores, predictor.reported, predictor.groups
+        if len(cores.rows) == 0 and self.metric.name != "precomputed":
             _arrays.require_finite(self.X)
             return np.full(self.rows, -1, np.int64)
-        elif sparse.issparse(self.X) or sparse.issparse(cores.points):
-            queries, targets = (sparse.csr_array(_arrays.finite_doubles(X)) for X in (self.X, cores.points))
-            search = features.between(queries, targets, self.metric)
-        else:
-            search = features.between(self.X, cores.points, self.metric)
-        labels = _native.predict_lists(self._job(search, eps, groups), cores.labels)
+        both_groups = None if groups is None or codebook is None else (groups, codebook.codes)
+        job = self._job(self._search_in(cores.points, cores.rows), predictor.eps, both_groups)
+        labels = _native.predict_lists(job, cores.labels)
         return labels if reported is None else np.where(labels < 0, -1, reported[labels])
+
+    def _search_for_neighbors(self, targets: Targets, are_own_rows: bool) -> Search:
+        search = self._search_in(targets.points, slice(None))
+        return WithoutOwnRows(search) if are_own_rows else search
+
+    def nearest(self, targets: Targets, k: int, are_own_rows: bool) -> tuple[Doubles, RowNumbers]:
+        search = self._search_for_neighbors(targets, are_own_rows)
+        return neighbors.nearest(search, self.rows, k, self.execution.threads)
+
+    def within(self, targets: Targets, request: RadiusRequest, are_own_rows: bool) -> NeighborLists:
+        search = self._search_for_neighbors(targets, are_own_rows)
+        return neighbors.within(search, self.rows, request, self.execution.threads)
 
     def k_distances(self, k: int) -> tuple[Doubles, Doubles]:
         return _native.k_distances_in_lists(self.rows, self._nearest(k), k)
@@ -107,10 +132,14 @@ class ListDataset:
                 self.execution.progress("count", (column + 1) / len(radii))
         return counts
 
+    def require_searchable(self) -> None:
+        """Refuse a wrong shape or value now. Making the search checks both."""
+        _ = self._search
+
     def require_symmetric(self) -> None:
         if self.metric.name == "precomputed":
-            # Making the search checks the shape and the values, whose errors say more.
-            _ = self._search
+            # The errors about the shape and the values say more.
+            self.require_searchable()
             precomputed.require_symmetric(self.X)
 
     def _tree_input(

@@ -43,7 +43,7 @@ def among_rows(matrix: Matrix) -> Search:
     return search
 
 
-def to_columns(matrix: Matrix, columns: RowNumbers) -> Search:
+def to_columns(matrix: Matrix, columns: RowNumbers | slice) -> Search:
     """The search in some columns of a matrix of the distances from new points."""
     if sparse.issparse(matrix):
         return GraphSearch(_checked_graph(matrix)[:, columns])

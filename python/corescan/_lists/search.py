@@ -22,6 +22,12 @@ class Pairs(NamedTuple):
     target: RowNumbers
     distance: Doubles
 
+    def where(self, keep: Flags) -> "Pairs":
+        """The pairs that `keep` marks."""
+        return Pairs(
+            self.row[keep], self.target[keep], self.distance[keep] if len(self.distance) else UNMEASURED
+        )
+
 
 class Search(ABC):
     """Finds the targets near each query row."""
@@ -98,6 +104,19 @@ class GroupedSearch(Search):
         self.is_thread_safe, self.most_rows = search.is_thread_safe, search.most_rows
 
     def within(self, rows: RowNumbers, radii: Doubles, with_distances: bool) -> Pairs:
-        row, target, distance = self.search.within(rows, radii, with_distances)
-        same = self.query_groups[rows[row]] == self.target_groups[target]
-        return Pairs(row[same], target[same], distance[same] if with_distances else UNMEASURED)
+        pairs = self.search.within(rows, radii, with_distances)
+        return pairs.where(self.query_groups[rows[pairs.row]] == self.target_groups[pairs.target])
+
+
+class WithoutOwnRows(Search):
+    """A search of some points among themselves, in which no row finds itself."""
+
+    def __init__(self, search: Search) -> None:
+        self.search, self.is_thread_safe, self.most_rows = search, search.is_thread_safe, search.most_rows
+
+    def within(self, rows: RowNumbers, radii: Doubles, with_distances: bool) -> Pairs:
+        pairs = self.search.within(rows, radii, with_distances)
+        return pairs.where(rows[pairs.row] != pairs.target)
+
+    def radii_holding(self, rows: RowNumbers, count: int) -> Doubles:
+        return self.search.radii_holding(rows, count + 1)

@@ -60,6 +60,8 @@ def take_record(class_name: str, attributes: dict[str, Any]) -> Record:
         "corescan.Hierarchy": (_hierarchy, ("_tree", "_metric", "_n_jobs")),
     }[class_name]
     private = {name: attributes.pop(name) for name in names if name in attributes}
+    if class_name != "corescan.Hierarchy":
+        attributes["device"] = None
     state = convert(Record({**attributes, **private})) if private else None
     # A result that its user changed cannot be told from a damaged one here, so they are taken as they are.
     # A sparse matrix is the exception, since SciPy would read out of bounds.

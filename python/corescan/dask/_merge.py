@@ -97,10 +97,10 @@ def border(
     """The lowest cluster that reaches each candidate from this part or an earlier one, or -1."""
     found = np.full(len(candidates), -1)
     if len(candidates) and len(cores.points):
-        points, kernel, backend, threads, progress = job.on(candidates)
+        points, kernel, execution = job.on(candidates)
         clusters = names.places[cores.clusters]
-        model = _native.Model(aligned(cores.points), kernel, clusters, job.eps, None, None, threads)
-        found = numbers[model.predict(points, None, (backend, threads, progress))]
+        model = _native.Model(aligned(cores.points), kernel, clusters, job.eps, None, None, execution.threads)
+        found = numbers[model.predict(points, None, execution)]
     return found if lowest is None else _lower(found, lowest)
 
 

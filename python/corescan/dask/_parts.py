@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from distributed import get_worker
 from numpy.typing import NDArray
 
-from .. import _arrays, _native, _parameters, _weights
+from .. import _arrays, _native, _weights
 from .._arrays import Flags
-from . import _chunks
+from .._records import Execution
+from . import _chunks, _workers
 from ._graph import Inbox, Outbox
 
 #: Row numbers in the whole input.
@@ -45,13 +45,9 @@ class Job(NamedTuple):
     point_checksums: tuple[int, ...] | None = None
     weight_checksums: tuple[int, ...] | None = None
 
-    def on(self, points: NDArray[Any]) -> "_native._PointJob":
-        """The native job for some points. By default it has as many threads as the worker."""
-        try:
-            n_jobs = self.n_jobs or get_worker().state.nthreads
-        except ValueError:
-            n_jobs = None
-        return aligned(points), self.kernel, self.backend, _parameters.threads(n_jobs), None
+    def on(self, points: NDArray[Any]) -> tuple[NDArray[Any], str, Execution]:
+        """The native job for some points."""
+        return aligned(points), self.kernel, _workers.execution(self.backend, self.n_jobs)
 
     def cluster(
         self, points: NDArray[Any], min_samples: int, weights: NDArray[np.float64] | None = None

@@ -102,6 +102,14 @@ CASES = {
 }
 #: Release 0.1.0 also took times, as counts of their ticks.
 V1_CASES = {**CASES, "dbscan_times": ("ticks", lambda X: DBSCAN(40).fit(X.astype("m8[s]")))}
+CASES |= {
+    "neighbors": ("f32", lambda X: corescan.NearestNeighbors(n_neighbors=3, radius=0.5).fit(X)),
+    "neighbors_lon_lat": (
+        "lon_lat",
+        lambda X: corescan.NearestNeighbors(radius=40, metric="great_circle").fit(X),
+    ),
+    "neighbors_wide": ("wide", lambda X: corescan.NearestNeighbors(radius=0.5, device=0).fit(X)),
+}
 
 
 def as_array(value):
@@ -127,6 +135,9 @@ def answers(name, stored, X):
     elif isinstance(stored, HDBSCAN):
         heights = np.array([0.1, 0.3, 0.5, 2]) * (100 if stored.metric == "great_circle" else 1)
         found["cuts"] = [stored.dbscan_clustering(height, size) for height in heights for size in (1, 5)]
+    elif name.startswith("neighbors"):
+        found["nearest"] = stored.kneighbors(X, return_distance=False)
+        found["within"] = stored.radius_neighbors_graph()
     elif isinstance(stored, Hierarchy):
         found |= {"weights": stored.weights, "core_distances": stored.core_distances}
         found |= stored.sweep(6)._asdict()

@@ -63,7 +63,8 @@ fn check(points: Array2<f64>, eps: f64, min_samples: usize) -> Stats {
 fn more_waiting_pairs_than_are_kept() {
     let mut rng = fastrand::Rng::with_seed(1);
     let points = Array2::from_shape_simple_fn((1_500, 12), || rng.f64());
-    let [few, many] = [(0.75, 10), (1.2, 400)].map(|(eps, min_samples)| check(points.clone(), eps, min_samples));
+    let [few, many] =
+        [(0.75, 10), (1.2, 400)].map(|(eps, min_samples)| check(points.clone(), eps, min_samples));
     assert!(many.pair_tests > few.pair_tests, "no second pass was needed");
 }
 

@@ -10,6 +10,7 @@ mod pool;
 mod retry;
 mod session;
 mod shaders;
+mod visibility;
 
 // The points on it.
 mod format;
@@ -52,17 +53,24 @@ use super::dispatch::{self, Attempt, Kernels, Outcome, Precision};
 use super::{Processor, Search, Work};
 use crate::geometry::space::Space;
 use crate::index::{Frame, Indexed};
-use crate::runtime::{Backend, Error, Result};
+use crate::runtime::{Backend, DeviceChoice, Error, Result};
 
 /// An engine's hold on the device, which it opens when first asked.
 #[derive(Default)]
 pub(crate) struct Handle {
     opened: Mutex<Option<Result<Arc<Context>>>>,
-    #[cfg(test)]
-    pub takes_any_job: bool,
+    choice: DeviceChoice,
 }
 
 impl Handle {
+    pub fn new(choice: DeviceChoice) -> Self {
+        Self { opened: Mutex::default(), choice }
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(&*self.opened(), Some(Ok(context)) if context.is_usable())
+    }
+
     fn opened(&self) -> MutexGuard<'_, Option<Result<Arc<Context>>>> {
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(Ok(context)) = &mut *opened {
@@ -79,7 +87,8 @@ impl Handle {
             Ok(context) => !context.is_usable(),
             Err(error) => accepts_software || *error != Error::NoAdapter,
         });
-        let context = opened.get_or_insert_with(|| Context::shared(accepts_software)).clone()?;
+        let context =
+            opened.get_or_insert_with(|| Context::shared(&self.choice, accepts_software)).clone()?;
         let buffer_limit = buffer_limit.unwrap_or(usize::MAX).min(context.largest_binding);
         Ok(Gpu { context, buffer_limit, level })
     }

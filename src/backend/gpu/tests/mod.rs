@@ -16,18 +16,20 @@ use super::context::Context;
 use super::discovery::adapters;
 use super::retry::FUEL;
 use super::session::{Limits, Session};
+use crate::api::auto::decision::Given;
 use crate::runtime::run::{Monitor, Run};
 use crate::{Backend, Engine, Stats};
 
 /// A device that no other test uses.
 fn own_device() -> Arc<Context> {
-    Arc::new(Context::open(adapters().first().expect("the tests need an adapter")).unwrap())
+    Arc::new(Context::open(adapters().unwrap().first().expect("the tests need an adapter")).unwrap())
 }
 
 /// An engine that puts every job on this device, for as long as it works.
 fn engine_on(context: &Arc<Context>, backend: Backend) -> Engine {
     let mut engine = Engine::new(backend);
-    engine.gpu = Arc::new(Handle { opened: Some(Ok(context.clone())).into(), takes_any_job: true });
+    engine.gpu = Arc::new(Handle { opened: Some(Ok(context.clone())).into(), ..Handle::default() });
+    engine.auto.learnt().given = Some(Given::favouring_the_card());
     engine
 }
 

@@ -83,7 +83,7 @@ fn after_a_lost_device_the_call_finishes_on_a_new_one() {
 #[test]
 fn a_device_that_is_lost_again_and_again_is_an_error_and_the_next_call_opens_another() {
     // Keeps the device that those calls open, and its shaders.
-    let _shared: Arc<Context> = Context::shared(true).unwrap();
+    let _shared: Arc<Context> = Context::shared(&Default::default(), true).unwrap();
     assert_eq!(sweep((Fault::LostDevice, MOST_KILLS), Backend::Gpu, 1000, is_gpu_error), JOBS.len());
 }
 
@@ -132,7 +132,7 @@ fn nothing_is_submitted_after_a_cancellation() {
 
 #[test]
 fn auto_finishes_on_the_cpu_and_says_why() {
-    let _shared: Arc<Context> = Context::shared(true).unwrap();
+    let _shared: Arc<Context> = Context::shared(&Default::default(), true).unwrap();
     let struck = sweep((Fault::DroppedSubmission, usize::MAX), Backend::Auto, 4, |_, _, outcome| {
         let stats = outcome.unwrap();
         assert!(stats.gpu_failure.is_some(), "{stats:?}");

@@ -1,0 +1,107 @@
+//! Timing a search on a compact part of its points, which are as dense there as in the whole.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use fearless_simd::Level;
+
+use super::decision::{SHORTEST, Timings, Trial};
+use crate::algo::dbscan::{self, Params};
+use crate::algo::neighbors::{nearest, within};
+use crate::algo::{Input, Pairing};
+use crate::api::Engine;
+use crate::backend::{Processor, Question, Search, estimate};
+use crate::geometry::space::Space;
+use crate::index::{Layout, compact_part};
+use crate::runtime::run::{Monitor, Run};
+use crate::runtime::{Cancel, Error, Result, parallel};
+
+/// A trial has about one in this many of the rows.
+const SHARE: usize = 32;
+/// The cycles that a core has in a second, roughly.
+const CLOCK: f64 = 3e9;
+
+fn seconds(cycles: f64) -> f64 {
+    cycles / CLOCK / parallel::threads() as f64
+}
+
+pub(super) fn could_be_long(search: Search, level: Level) -> bool {
+    search.indexed.space.len() >= 64 * SHARE && seconds(estimate::at_most(search, level)) >= SHORTEST
+}
+
+pub(super) struct Trials<'a> {
+    engine: &'a Engine,
+    search: Search<'a>,
+    part: Option<Space<'static>>,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(engine: &'a Engine, search: Search<'a>) -> Self {
+        Self { engine, search, part: None }
+    }
+
+    /// Asks the search's kind of question about some points, until `deadline` or the call's own cancellation.
+    /// Returns the time, and whether all pairs were screened.
+    fn time(&self, processor: &dyn Processor, space: &Space, deadline: f64) -> Result<Option<(f64, bool)>> {
+        let (started, whole, cancel) = (Instant::now(), self.search.indexed.run, Cancel::new());
+        let watch = |_| {
+            if started.elapsed().as_secs_f64() > deadline || whole.check().is_err() {
+                cancel.cancel();
+            }
+        };
+        let monitor = Monitor { progress: Some(Arc::new(watch)), cancel: cancel.clone() };
+        let (run, layout, level) = (&Run::new(&monitor), &Layout::default(), self.engine.level());
+        let input = Input { processor, level, space, layout, weights: None, run };
+        let radius = space.distance_of(self.search.question.limit()).clamp(f64::MIN_POSITIVE, f64::MAX);
+        let outcome = match self.search.question {
+            Question::SomeWithin { .. } => dbscan::cluster(input, Params::new(radius, 5)?).map(drop),
+            Question::AllWithin { .. } => {
+                within::count(&Pairing::new(input, None, Some(radius))?, radius).map(drop)
+            }
+            Question::Nearest { k } => nearest::k_distances(input, k.min(space.len() - 1)).map(drop),
+        };
+        let taken = started.elapsed().as_secs_f64();
+        whole.check()?;
+        match outcome {
+            Err(Error::Cancelled) => Ok(None),
+            outcome => outcome.map(|()| Some((taken, run.finish().multiply_adds > 0))),
+        }
+    }
+}
+
+impl Timings for Trials<'_> {
+    fn is_card_open(&self) -> bool {
+        self.engine.gpu.is_open()
+    }
+
+    fn cpu_estimate(&mut self, least: f64) -> Result<f64> {
+        let at_most = seconds(estimate::at_most(self.search, self.engine.level()));
+        if at_most < least {
+            Ok(at_most)
+        } else {
+            estimate::likely(self.search, self.engine.level()).map(seconds)
+        }
+    }
+
+    fn cpu_trial(&mut self) -> Result<Trial> {
+        let (space, queries) = (self.search.indexed.space, self.search.queries().space.len() as f64);
+        // Screening takes quadratic time, so a larger part of the rows is as small a part of the work.
+        let share = if estimate::can_screen(space) && space.dims() > 16 { SHARE / 4 } else { SHARE };
+        let part = space.select(&compact_part(space, space.len() / share)?)?;
+        let (seconds, is_screened) =
+            self.time(&self.engine.cpu(), &part, f64::INFINITY)?.ok_or(Error::Cancelled)?;
+        let larger = |rows: f64| rows / part.len() as f64;
+        let growth = larger(queries) * if is_screened { larger(space.len() as f64) } else { 1.0 };
+        self.part = Some(part);
+        Ok(Trial { seconds, growth })
+    }
+
+    fn gpu_trial(&mut self, deadline: f64) -> Result<Option<f64>> {
+        let (gpu, part) =
+            (self.engine.open_gpu(false)?, self.part.as_ref().expect("the CPU's trial comes first"));
+        // A few rows compile the shaders. The first full trial makes the buffers, so a card gets two tries.
+        self.time(&gpu, &part.select(&Vec::from_iter(0..part.len().min(2048) as u32))?, f64::INFINITY)?;
+        let first = self.time(&gpu, part, deadline)?;
+        Ok(if first.is_some() { first } else { self.time(&gpu, part, deadline)? }.map(|(seconds, _)| seconds))
+    }
+}
