@@ -36,6 +36,7 @@ pub use algo::lists::{
 };
 pub use algo::neighbors::{KDistances, Nearest, Neighbors, Radius};
 pub use algo::summary::ClusterSummary;
+pub use algo::tune::{Trial, Tuned, Tuner};
 pub use api::{
     Dataset, DistanceBlock, Engine, GroupedModel, Index, Model, Prediction, Queries, all_devices, devices,
     parts, silence_mesa,

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Parser, Subcommand};
 use corescan::{Backend, Engine, EpsFinder, EpsRule, Metric, Selection};
 
 use crate::format::Format;
 use crate::input::text::TextArgs;
 use crate::scale::Scale;
-use crate::values::{self, Eps, EpsList, Length, one_of};
+use crate::values::{self, Eps, EpsList, Length, MinSamples, one_of};
 
 const CLUSTER_EXAMPLES: &str = "\
 Examples:
@@ -34,6 +34,11 @@ Examples:
   corescan sweep points.csv --plot sweep.png
   corescan sweep points.csv --eps 0.1:1:10 --min-samples 10 --json
   corescan sweep pings.parquet --lat lat --lon lon --eps 25m,50m,100m";
+
+const TUNE_EXAMPLES: &str = "\
+Examples:
+  corescan tune table.csv --labels species --scale standard
+  corescan tune pings.parquet --lat lat --lon lon --labels place --min-samples 5,10,20 --json";
 
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
@@ -62,6 +67,9 @@ pub enum Command {
     /// Show the clusters, the noise and the largest cluster at many values of eps
     #[command(after_help = SWEEP_EXAMPLES)]
     Sweep(SweepArgs),
+    /// Find the eps and min-samples that best fit the rows whose clusters are known
+    #[command(after_help = TUNE_EXAMPLES)]
+    Tune(TuneArgs),
     /// List the GPU adapters
     Devices(crate::gpu::devices::DevicesArgs),
     /// Time the GPU against the CPU, and check that their labels agree
@@ -173,6 +181,22 @@ pub struct SweepArgs {
     pub run: RunArgs,
 }
 
+#[derive(Args)]
+pub struct TuneArgs {
+    /// The column of known clusters, which is empty where they are not known; noise has a label of its own
+    #[arg(long, value_name = "COLUMN")]
+    pub labels: String,
+    /// The values to try [default: 14 values from 2 to 50]
+    #[arg(long, value_name = "N,N", value_delimiter = ',', value_parser = values::count, allow_negative_numbers = true)]
+    pub min_samples: Vec<usize>,
+    #[command(flatten)]
+    no_weights: NoWeights,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
 // Refuses the option with its reason, where "unexpected argument" would give none.
 #[derive(Args)]
 struct NoWeights {
@@ -182,9 +206,10 @@ struct NoWeights {
 
 #[derive(Args)]
 pub struct DensityArgs {
-    /// The neighbours, itself included, that make a point core
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = values::count, allow_negative_numbers = true)]
-    pub min_samples: usize,
+    /// The neighbours, itself included, that make a point core, or auto to choose it along with eps
+    /// [default: auto when clustering with an eps of auto, else 5]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub min_samples: Option<MinSamples>,
     /// Find eps from the distance to the k-th nearest other row [default: min-samples - 1]
     #[arg(long, value_parser = values::count, allow_negative_numbers = true)]
     pub k: Option<usize>,
@@ -194,8 +219,24 @@ pub struct DensityArgs {
 }
 
 impl DensityArgs {
-    pub fn finder(&self, rule: EpsRule) -> Result<EpsFinder> {
-        let finder = EpsFinder::new(rule, self.k.unwrap_or(EpsFinder::default_k(self.min_samples)))?;
+    /// The number of neighbours, unless it is to be chosen. `default` is for when no option implies one.
+    pub fn count(&self, default: MinSamples) -> Option<usize> {
+        match self.min_samples.unwrap_or(if self.k.is_some() { MinSamples::USUAL } else { default }) {
+            MinSamples::Auto => None,
+            MinSamples::Given(count) => Some(count),
+        }
+    }
+
+    /// `min_samples` is from [`Self::count`].
+    pub fn finder(&self, rule: EpsRule, min_samples: Option<usize>) -> Result<EpsFinder> {
+        let finder = match min_samples {
+            Some(count) => EpsFinder::new(rule, self.k.unwrap_or(EpsFinder::default_k(count)))?,
+            None if rule != EpsRule::Auto => {
+                bail!("--min-samples auto needs the auto rule for eps, not {rule}")
+            }
+            None if self.k.is_some() => bail!("--k cannot be used with --min-samples auto, which chooses it"),
+            None => EpsFinder::auto_min_samples(),
+        };
         let Some(coverage) = self.coverage else { return Ok(finder) };
         ensure!(rule == EpsRule::Chebyshev, "--coverage applies only to the chebyshev rule");
         Ok(finder.with_coverage(coverage)?)
@@ -221,9 +262,10 @@ pub struct InputArgs {
     /// How distance is measured [default: euclidean]
     #[arg(long, value_parser = one_of(Metric::ALL, Metric::name))]
     pub metric: Option<Metric>,
-    /// Rescale the columns first: standard, minmax, or one factor a column such as 1,1,0.4
+    /// Rescale the columns first: standard, robust, minmax, or one factor a column such as 1,1,0.4; none
+    /// says that the raw units are meant
     #[arg(long, value_name = "HOW")]
-    pub scale: Option<Scale>,
+    scale: Option<Scale>,
     /// Treat each group of rows with equal values in these columns alone
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
     pub group_by: Vec<String>,
@@ -249,6 +291,16 @@ impl InputArgs {
         if self.input.as_os_str() == "-" { "standard input".into() } else { self.input.display().to_string() }
     }
 
+    /// How the columns are rescaled, if they are.
+    pub fn scale(&self) -> Option<&Scale> {
+        self.scale.as_ref().filter(|scale| !matches!(scale, Scale::Raw))
+    }
+
+    /// Whether the user has said how to scale the columns, or not to.
+    pub fn is_scale_settled(&self) -> bool {
+        self.scale.is_some()
+    }
+
     /// The metric that the options ask for, if they agree. Points that a file states to be in degrees
     /// make the default haversine, so `Selection::metric` has the last word.
     pub fn metric(&self) -> Result<Metric> {
@@ -260,7 +312,7 @@ impl InputArgs {
             "--lat and --lon imply haversine, not {metric}; use --columns"
         );
         ensure!(
-            !is_spherical || self.scale.is_none(),
+            !is_spherical || self.scale().is_none(),
             "--scale cannot be used with haversine, which needs true angles"
         );
         Ok(metric)

@@ -3,62 +3,66 @@
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use corescan::{Clustering, EpsFinder, EpsSource, Kind, Metric, Params};
+use corescan::{EpsFinder, EpsRule, EpsSource, Metric, Params};
 use serde_json::json;
 
 use crate::args::ClusterArgs;
 use crate::job::Job;
 use crate::output::Outputs;
-use crate::report::Report;
-use crate::values::{Eps, Length, unit};
-use crate::verify;
-use crate::words::{counted, exact, rounded};
+use crate::values::{Eps, Length, MinSamples, unit};
+use crate::words::{counted, exact};
+use crate::{columns, hint, verify};
 
 enum Radius {
-    Given(Length),
+    /// With min_samples.
+    Given(Length, usize),
     Found(EpsFinder),
 }
 
 pub fn run(args: &ClusterArgs) -> Result<()> {
-    let radius = radius(args, args.input.metric()?)?;
+    let is_auto = args.eps == Eps::Rule(EpsRule::Auto);
+    let count = args.density.count(if is_auto { MinSamples::Auto } else { MinSamples::USUAL });
+    let radius = radius(args, count, args.input.metric()?)?;
     let outputs = Outputs::create(&args.output, None, &args.input.input)?;
     let job = Job::open(&args.input, &args.run)?;
     let length = if let Eps::Given(length) = args.eps { Some(length) } else { None };
     let selection = job.select(args.weights.as_deref(), length)?;
     outputs.check(&job.input, &selection)?;
     let (loaded, mut report) = job.load(selection)?;
+    if is_auto {
+        columns::refuse_unlike_spreads(&loaded, &args.input)?;
+    }
 
     let (computing, metric) = (Instant::now(), loaded.metric());
     let dataset = loaded.dataset(&job.engine, &job.progress)?;
-    let (eps, source) = match radius {
-        Radius::Given(length) => {
+    let (params, source) = match radius {
+        Radius::Given(length, min_samples) => {
             let eps = loaded.selection.measure(length)?;
             report.add("eps", format!("{}{}", exact(eps), unit(metric)), json!({ "eps": eps }));
-            (eps, None)
+            report.add_min_samples(min_samples);
+            (Params::new(eps, min_samples)?, None)
         }
-        Radius::Found(_) if dataset.rows() == 0 => {
+        Radius::Found(finder) if dataset.rows() == 0 => {
+            let min_samples = count.unwrap_or(finder.k() + 1);
             report.add("eps", "not needed for no rows".into(), json!({ "eps": null }));
-            (1.0, None)
+            report.add_min_samples(min_samples);
+            (Params::new(1.0, min_samples)?, None)
         }
         Radius::Found(finder) => {
             let found = crate::eps::find(&dataset, &loaded, finder)?;
-            report.add_found_eps(&found, metric);
-            (found.eps, Some(found.source))
+            report.add_found_eps(&found, count, metric);
+            (Params::new(found.eps, count.unwrap_or(found.min_samples))?, Some(found.source))
         }
     };
-    let params = Params::new(eps, args.density.min_samples)?;
-    let mut result = match &loaded.groups {
-        Some(groups) => dataset.cluster_groups(groups, params)?,
-        None => dataset.cluster(params)?,
-    };
+    let mut result = loaded.cluster(&dataset, params)?;
     let computing = computing.elapsed();
-    report.add_min_samples(params.min_samples());
     if args.verify {
         verify::dbscan(&dataset, &loaded, params, &result, &mut report)?;
     }
     // These sources have explained the result already.
-    if !matches!(source, Some(EpsSource::IdenticalRows | EpsSource::NoClearStructure)) {
-        advise(args, metric, eps, &result, &mut report);
+    let is_explained = matches!(source, Some(EpsSource::IdenticalRows | EpsSource::NoClearStructure));
+    if !is_explained && (args.run.json || !args.run.quiet) {
+        hint::advise(args, &job, &loaded, params, &result, &mut report);
     }
     if let Some(min_size) = args.min_cluster_size {
         let before = result.cluster_count;
@@ -78,7 +82,7 @@ pub fn run(args: &ClusterArgs) -> Result<()> {
 }
 
 /// Checks the options that decide eps, before any input is read.
-fn radius(args: &ClusterArgs, metric: Metric) -> Result<Radius> {
+fn radius(args: &ClusterArgs, min_samples: Option<usize>, metric: Metric) -> Result<Radius> {
     ensure!(args.weights.is_none() || !args.output.dbcv, "--dbcv is not defined for weighted points");
     match args.eps {
         Eps::Rule(rule) => {
@@ -86,29 +90,20 @@ fn radius(args: &ClusterArgs, metric: Metric) -> Result<Radius> {
                 args.weights.is_none(),
                 "eps cannot be found automatically with --weights; give --eps a number"
             );
-            args.density.finder(rule).map(Radius::Found)
+            args.density.finder(rule, min_samples).map(Radius::Found)
         }
         _ if args.density.k.is_some() || args.density.coverage.is_some() => {
             bail!(
                 "--k and --coverage are for finding eps, but --eps gives it; for the core count use --min-samples"
             )
         }
-        Eps::Given(length) => length.under(metric).and(Ok(Radius::Given(length))),
-    }
-}
-
-/// Suggests the next step after a result that is seldom the one wanted.
-fn advise(args: &ClusterArgs, metric: Metric, eps: f64, result: &Clustering, report: &mut Report) {
-    let is_most = |count: usize| count > 0 && count as f64 >= 0.95 * result.labels.len() as f64;
-    let times = |factor: f64| format!("--eps {}{}", rounded(eps * factor), unit(metric));
-    let look = if args.weights.is_none() { "; `corescan sweep` shows what each eps gives" } else { "" };
-    if is_most(result.count(Kind::Noise)) {
-        report
-            .note(format!("nearly all points are noise; try {} or a lower --min-samples{look}", times(2.0)));
-    } else if result.sizes().into_iter().any(is_most) {
-        report.note(format!(
-            "one giant cluster holds nearly all points; try {} or a higher --min-samples{look}",
-            times(0.5)
-        ));
+        Eps::Given(length) => {
+            let Some(min_samples) = min_samples else {
+                bail!(
+                    "--min-samples auto is chosen along with eps, so it cannot be used with a number for --eps"
+                )
+            };
+            length.under(metric).and(Ok(Radius::Given(length, min_samples)))
+        }
     }
 }

@@ -35,7 +35,11 @@ impl<'a> Job<'a> {
     }
 
     pub fn select(&self, weights: Option<&str>, eps: Option<Length>) -> Result<Selection> {
-        Selection::new(self.input.table(), self.input_args, weights, eps)
+        Selection::new(self.input.table(), self.input_args, weights, None, eps)
+    }
+
+    pub fn select_with_labels(&self, labels: &str) -> Result<Selection> {
+        Selection::new(self.input.table(), self.input_args, None, Some(labels), None)
     }
 
     /// Reads the selected columns, and starts the report with them.

@@ -1,7 +1,7 @@
 //! From a table and a selection to what the library clusters.
 
 use anyhow::{Context, Result, anyhow, bail};
-use corescan::{Dataset, Engine, Error, Groups, Metric, Points};
+use corescan::{Clustering, Dataset, Engine, Error, Groups, Metric, Params, Points};
 use rayon::prelude::*;
 
 use crate::args::InputArgs;
@@ -29,7 +29,7 @@ pub struct Loaded<'t> {
     pub withheld: usize,
 }
 
-/// A column of group keys.
+/// A column of group keys or of labels.
 pub struct Keys {
     /// The first is `None`, for a missing value.
     texts: Vec<Option<Vec<u8>>>,
@@ -56,7 +56,7 @@ impl Numbering {
 }
 
 impl Keys {
-    fn read(table: &dyn Table, column: usize) -> Result<Self> {
+    pub fn read(table: &dyn Table, column: usize) -> Result<Self> {
         let read = |part| {
             let (mut numbering, mut numbers) = (Numbering::default(), Vec::new());
             table.keys(part, column, &mut |text| numbers.push(numbering.number(text)))?;
@@ -160,10 +160,10 @@ impl<'t> Loaded<'t> {
             Some(Groups::new(rows().enumerate().map(|(point, row)| (outer(point), keys.numbers[row]))))
         });
         let mut scaled: Option<Points> = None;
-        for scale in selection.conversion.iter().chain(&args.scale) {
+        for scale in selection.conversion.iter().chain(args.scale()) {
             scaled = Some(scale.apply(&scaled.as_ref().map_or(stored.view(), Points::view))?);
         }
-        let (has_scale_option, withheld) = (args.scale.is_some(), withheld.len());
+        let (has_scale_option, withheld) = (args.scale().is_some(), withheld.len());
         Ok(Self { table, selection, stored, scaled, has_scale_option, weights, groups, keys, kept, withheld })
     }
 
@@ -191,6 +191,14 @@ impl<'t> Loaded<'t> {
             dataset = dataset.with_weights(weights)?;
         }
         Ok(if progress.is_shown() { dataset.with_progress(|news| progress.update(news)) } else { dataset })
+    }
+
+    /// Runs DBSCAN, within the groups if there are any.
+    pub fn cluster(&self, dataset: &Dataset, params: Params) -> corescan::Result<Clustering> {
+        match &self.groups {
+            Some(groups) => dataset.cluster_groups(groups, params),
+            None => dataset.cluster(params),
+        }
     }
 
     /// Restates an error about a point in the input's rows and column names.

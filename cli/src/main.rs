@@ -9,6 +9,7 @@ mod format;
 mod gpu;
 mod guess;
 mod hdbscan;
+mod hint;
 mod input;
 mod job;
 mod load;
@@ -20,6 +21,7 @@ mod progress;
 mod report;
 mod scale;
 mod sweep;
+mod tune;
 mod values;
 mod verify;
 mod words;
@@ -62,6 +64,7 @@ fn run(command: Command) -> Result<()> {
         Command::Hdbscan(args) => hdbscan::run(&args),
         Command::Eps(args) => eps::run(&args),
         Command::Sweep(args) => sweep::run(&args),
+        Command::Tune(args) => tune::run(&args),
         Command::Devices(args) => gpu::devices::run(&args),
         Command::Bench(args) => gpu::bench::run(&args),
         Command::Completions { shell } => {

@@ -1,6 +1,7 @@
 //! The summary of a run, as lines for people and as JSON.
 
 use std::io::Write;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,7 +12,7 @@ use crate::args::RunArgs;
 use crate::input::LengthUnit;
 use crate::load::Loaded;
 use crate::values::unit;
-use crate::words::{counted, duration, exact, listed, tell};
+use crate::words::{counted, duration, exact, listed, tell, to_digits};
 
 #[derive(Default)]
 pub struct Report {
@@ -65,7 +66,8 @@ impl Report {
         self.notes.push(note.into());
     }
 
-    pub fn add_found_eps(&mut self, found: &FoundEps, metric: Metric) {
+    /// `min_samples` is `None` if it was chosen too.
+    pub fn add_found_eps(&mut self, found: &FoundEps, min_samples: Option<usize>, metric: Metric) {
         let (k, eps) = (found.distances.k, format!("{}{}", exact(found.eps), unit(metric)));
         let source = match found.source {
             EpsSource::HalfSmallestDistance => {
@@ -86,9 +88,10 @@ impl Report {
             }
             _ => "rule",
         };
+        let with_k = if min_samples.is_some() { format!(" with k = {k}") } else { String::new() };
         self.add(
             "eps",
-            format!("{eps}, by the {} rule with k = {k}", found.rule),
+            format!("{eps}, by the {} rule{with_k}", found.rule),
             json!({
                 "eps": found.eps,
                 "rule": found.rule.name(),
@@ -98,6 +101,29 @@ impl Report {
                 "eps_source": source,
             }),
         );
+        // With --k, the range is that of another min-samples than the run's.
+        if let Some(range) =
+            found.range.as_ref().filter(|_| min_samples.is_none_or(|count| count == found.min_samples))
+        {
+            let (low, high) = short_ends(range, found.eps);
+            let [from, to] = [low, high].map(|end| format!("{}{}", exact(end), unit(metric)));
+            let ends = match (low > 0.0, high.is_finite()) {
+                (true, true) => format!("from {from} to {to}"),
+                (true, false) => format!("from {from} up"),
+                (false, true) => format!("up to {to}"),
+                (false, false) => "at all".into(),
+            };
+            let fields = json!({ "eps_range": [range.start(), range.end()] });
+            self.add("range", format!("the same clusters at any eps {ends}"), fields);
+        }
+        match min_samples {
+            Some(count) => self.add_min_samples(count),
+            None => {
+                let line = format!("{}, by the auto rule", counted(found.min_samples, "neighbour"));
+                self.add("core at", line, json!({ "min_samples": found.min_samples }));
+                self.add("repeat", options_for(found.eps, found.min_samples, metric), Value::Null);
+            }
+        }
     }
 
     pub fn add_min_samples(&mut self, min_samples: usize) {
@@ -110,15 +136,24 @@ impl Report {
 
     pub fn add_clusters(&mut self, result: &Clustering) {
         let [core, border, noise] = [Kind::Core, Kind::Border, Kind::Noise].map(|kind| result.count(kind));
-        let share = 100.0 * noise as f64 / result.labels.len().max(1) as f64;
+        let share = |part: usize| part as f64 / result.labels.len().max(1) as f64;
+        let largest = share(result.sizes().into_iter().max().unwrap_or(0));
         self.add(
             "result",
             format!(
-                "{}, {} ({share:.1}%)",
+                "{}, {} ({:.1}%); the largest cluster has {:.1}%",
                 counted(result.cluster_count, "cluster"),
-                counted(noise, "noise point")
+                counted(noise, "noise point"),
+                100.0 * share(noise),
+                100.0 * largest
             ),
-            json!({ "clusters": result.cluster_count, "core": core, "border": border, "noise": noise }),
+            json!({
+                "clusters": result.cluster_count,
+                "core": core,
+                "border": border,
+                "noise": noise,
+                "largest_share": largest,
+            }),
         );
     }
 
@@ -165,4 +200,23 @@ impl Report {
         }
         Ok(())
     }
+}
+
+/// The options that give these parameters to `cluster`.
+pub fn options_for(eps: f64, min_samples: usize, metric: Metric) -> String {
+    format!("--eps {}{} --min-samples {min_samples}", exact(eps), unit(metric))
+}
+
+/// The ends of a range that holds `inside`, each rounded towards that to as few digits as will do.
+fn short_ends(range: &RangeInclusive<f64>, inside: f64) -> (f64, f64) {
+    let shorten = |end: f64, allowed: RangeInclusive<f64>| {
+        let near = |digits: usize| {
+            let step = (inside - end).signum() * 10f64.powf(end.log10().floor() + 1.0 - digits as f64);
+            [to_digits(end, digits), to_digits(end + step, digits)]
+        };
+        let mut short = (3..16).take_while(|_| end.is_normal()).flat_map(near);
+        short.find(|value| allowed.contains(value)).unwrap_or(end)
+    };
+    let (low, high) = (*range.start(), *range.end());
+    (shorten(low, low..=inside), shorten(high, inside..=high))
 }

@@ -11,8 +11,12 @@ use crate::words::counted;
 
 #[derive(Debug, Clone)]
 pub enum Scale {
+    /// Left in their own units, on purpose.
+    Raw,
     /// To mean 0 and population standard deviation 1.
     Standard,
+    /// To median 0 and an interquartile range of 1, which outliers do not sway.
+    Robust,
     /// To the range 0 to 1.
     MinMax,
     /// Each column times its factor.
@@ -26,10 +30,12 @@ impl FromStr for Scale {
         let factor =
             |text: &str| text.trim().parse().ok().filter(|factor: &f64| factor.is_finite() && *factor >= 0.0);
         match text {
+            "none" => Ok(Self::Raw),
+            "robust" => Ok(Self::Robust),
             "standard" => Ok(Self::Standard),
             "minmax" => Ok(Self::MinMax),
             _ => (text.split(',').map(factor).collect::<Option<_>>().map(Self::Factors))
-                .ok_or("it must be standard, minmax, or factors that are not negative, such as 1,1,0.4"),
+                .ok_or("it must be standard, robust, minmax, none, or factors that are not negative, such as 1,1,0.4"),
         }
     }
 }
@@ -68,12 +74,18 @@ impl Scale {
                     })
                     .unzip()
             }
-            _ => (low, range.clone()),
+            Self::Robust => {
+                let column = |at| Vec::from_iter(scaled.column(at).iter().copied());
+                (0..columns).into_par_iter().map(|at| median_and_spread(column(at))).unzip()
+            }
+            Self::MinMax => (low, range.clone()),
+            Self::Raw | Self::Factors(_) => Default::default(),
         };
         let values = scaled.as_slice_mut().expect("a table's points are row-major");
         values.par_chunks_mut(columns).with_min_len(1024).for_each(|row| {
             for (at, value) in row.iter_mut().enumerate() {
                 *value = match self {
+                    Self::Raw => *value,
                     Self::Factors(factors) => *value * factors[at],
                     _ if range[at] == 0.0 => 0.0,
                     _ => (*value - origin[at]) / unit[at],
@@ -82,6 +94,22 @@ impl Scale {
         });
         Ok(scaled.into())
     }
+}
+
+/// The spread is the interquartile range. Where the middle half of the values are equal, it is the mean
+/// distance of the others from them. `values` is not empty.
+pub fn median_and_spread(mut values: Vec<f64>) -> (f64, f64) {
+    let [low, median, high] = [0.25, 0.5, 0.75].map(|share| {
+        let place = share * (values.len() - 1) as f64;
+        let (_, &mut below, rest) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
+        below + (rest.iter().copied().reduce(f64::min).unwrap_or(below) - below) * place.fract()
+    });
+    if high > low {
+        return (median, high - low);
+    }
+    values.retain(|&value| value != median);
+    values.sort_unstable_by(f64::total_cmp);
+    (median, values.iter().map(|value| (value - median).abs() / values.len() as f64).sum())
 }
 
 /// Folds each column in row order, so that the result does not depend on the threads.

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::time::Instant;
 
 use anyhow::Result;
-use corescan::{EpsValues, Sweep, SweepPoint};
+use corescan::{EpsFinder, EpsRule, EpsSource, EpsValues, Groups, Sweep, SweepPoint};
 use serde_json::json;
 
 use crate::args::SweepArgs;
@@ -42,11 +42,19 @@ pub fn run(args: &SweepArgs) -> Result<()> {
     );
     report.add_min_samples(args.min_samples);
 
-    job.draw(plot, || plot::Sweep { points: &sweep, min_samples: args.min_samples, metric })?;
+    let finder = EpsFinder::new(EpsRule::Auto, EpsFinder::default_k(args.min_samples))?;
+    let has_choice = plot.is_some() && loaded.groups.as_ref().map_or(dataset.rows(), most_rows) > finder.k();
+    let choice = has_choice.then(|| crate::eps::find(&dataset, &loaded, finder)).transpose()?;
+    let choice = choice.filter(|found| found.source != EpsSource::IdenticalRows).map(|found| found.eps);
+    job.draw(plot, || plot::Sweep { points: &sweep, min_samples: args.min_samples, metric, choice })?;
     if !args.run.json {
         print(&sweep)?;
     }
     job.finish(report, &stats, computing, false)
+}
+
+fn most_rows(groups: &Groups) -> usize {
+    (0..groups.count()).map(|group| groups.rows(group).len()).max().unwrap_or(0)
 }
 
 /// The lengths as the library takes them, in rising order and each once.

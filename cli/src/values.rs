@@ -70,6 +70,28 @@ impl FromStr for Eps {
     }
 }
 
+/// What `--min-samples` was given.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum MinSamples {
+    Auto,
+    Given(usize),
+}
+
+impl MinSamples {
+    pub const USUAL: Self = Self::Given(5);
+}
+
+impl FromStr for MinSamples {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.trim().eq_ignore_ascii_case("auto") {
+            return Ok(Self::Auto);
+        }
+        count(text).map(Self::Given).or(Err("it must be a whole number, at least 1, or auto"))
+    }
+}
+
 /// What `sweep --eps` was given.
 #[derive(Debug, Clone)]
 pub struct EpsList(pub Vec<Length>);

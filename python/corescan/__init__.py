@@ -15,6 +15,7 @@ from ._nearest_neighbors import NearestNeighbors
 from ._plot import plot_k_distances
 from ._stored import version_1 as _version_1
 from ._summary import Summary
+from ._tune import Tuned, tune
 
 __version__ = _native.VERSION
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "NearestNeighbors",
     "Summary",
     "Sweep",
+    "Tuned",
     "dbcv",
     "dbscan",
     "devices",
@@ -34,9 +36,10 @@ __all__ = [
     "plot_k_distances",
     "refused_devices",
     "release_gpu_memory",
+    "tune",
 ]
 
 # A pickle names a class by its module. With the public one there, the private modules are free to change.
-for _class in DBSCAN, HDBSCAN, Device, Hierarchy, NearestNeighbors, Summary, Sweep:
+for _class in DBSCAN, HDBSCAN, Device, Hierarchy, NearestNeighbors, Summary, Sweep, Tuned:
     _class.__module__ = __name__
 _version_1.supply_old_names(globals())

@@ -1,7 +1,7 @@
 """The estimator and the function that stand in for scikit-learn's DBSCAN."""
 
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,8 +26,9 @@ class DBSCAN(Clusterer):
     eps : float, "auto", "empirical" or "chebyshev", default=0.5
         Points at this distance or less are neighbours. A name is a rule of `find_eps`, applied
         with k = min_samples − 1, or 1 if that is 0.
-    min_samples : int, default=5
-        The number or total weight of neighbours, itself included, that makes a point core.
+    min_samples : int or "auto", default=5
+        The number or total weight of neighbours, itself included, that makes a point core. "auto"
+        chooses it along with eps, which must then be "auto" too.
     metric : str or callable, default="euclidean"
         Any of scikit-learn's, or "great_circle": latitude and longitude in degrees, with eps in
         metres. "haversine" takes radians for both. Latitude comes first, unless a data frame's column
@@ -63,6 +64,11 @@ class DBSCAN(Clusterer):
         A copy of the core rows.
     eps_ : float
         The eps that was used.
+    min_samples_ : int
+        The min_samples that was used.
+    eps_range_ : tuple of two floats, or None
+        With eps="auto", the least and greatest eps with the same answer: as many clusters, with at most
+        5% of the rows becoming or ceasing to be core. A narrow range means that the choice is not sure.
     backend_ : str
         The back end that ran.
     n_features_in_ : int
@@ -82,6 +88,8 @@ class DBSCAN(Clusterer):
 
     components_: Matrix
     eps_: float
+    min_samples_: int
+    eps_range_: tuple[float, float] | None
     backend_: str
     _state: DbscanState
     _state_class = DbscanState
@@ -95,7 +103,7 @@ class DBSCAN(Clusterer):
         self,
         eps: float | Rule = 0.5,
         *,
-        min_samples: int = 5,
+        min_samples: int | Literal["auto"] = 5,
         metric: MetricLike = "euclidean",
         metric_params: dict[str, Any] | None = None,
         algorithm: str = "auto",
@@ -148,10 +156,8 @@ class DBSCAN(Clusterer):
         return self._all_or_nothing(self._fit, X, sample_weight, groups)
 
     def _fit(self, X: Matrix, sample_weight: ArrayLike | None, groups: ArrayLike | None) -> None:
-        eps, min_samples = (
-            _parameters.eps_or_rule(self.eps),
-            _parameters.count("min_samples", self.min_samples),
-        )
+        eps = _parameters.eps_or_rule(self.eps)
+        min_samples = _parameters.min_samples_or_auto(self.min_samples, eps)
         min_cluster_size = _parameters.count("min_cluster_size", self.min_cluster_size)
         metric = _metric.resolve(self.metric, self.p, self.metric_params, self.algorithm, self.leaf_size)
         if isinstance(eps, float):
@@ -166,7 +172,8 @@ class DBSCAN(Clusterer):
             points = dataset(X, metric, execution.reporting_to(progress))
             result = points.cluster(DbscanRequest(eps, min_samples, min_cluster_size, weights, codes))
         self.labels_, is_core = result.final
-        self.eps_, self.backend_ = result.eps, result.backend
+        self.eps_, self.min_samples_, self.eps_range_ = result.density
+        self.backend_ = result.backend
         self.components_ = _arrays.take_rows(X, is_core, execution.threads)
         all_cores, (labels, was_core) = None, result.before_dropping or result.final
         if result.before_dropping:
@@ -258,7 +265,7 @@ def dbscan(
     X: Matrix,
     eps: float | Rule = 0.5,
     *,
-    min_samples: int = 5,
+    min_samples: int | Literal["auto"] = 5,
     metric: MetricLike = "minkowski",
     metric_params: dict[str, Any] | None = None,
     algorithm: str = "auto",

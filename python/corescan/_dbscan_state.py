@@ -93,6 +93,8 @@ class DbscanState:
                 checks.array("i", None)(found) and np.array_equal(found, np.flatnonzero(is_core))
             ),
             "eps_": checks.is_positive,
+            "min_samples_": checks.is_count,
+            "eps_range_": optional(lambda ends: isinstance(ends, tuple) and len(ends) == 2 and 0 <= ends[0] <= ends[1]),
             "backend_": lambda name: isinstance(name, str) and name in BACKENDS,
             **checks.feature_checks(self.columns),
         }

@@ -36,12 +36,12 @@ def codes(keys: Keys) -> Codes:
     numbers: dict[object, int] = {}
     found = np.fromiter((numbers.setdefault(key, len(numbers)) for key in keys), np.int64, len(keys))
     for key, number in numbers.items():
-        if _is_missing(key):
+        if is_missing(key):
             raise ValueError(f"the group of row {np.argmax(found == number)} is {key}; every row needs a key")
     return found
 
 
-def _is_missing(key: object) -> bool:
+def is_missing(key: object) -> bool:
     """None, or what is not equal to itself: NaN, NaT and pandas' NA."""
     is_itself = key == key
     return key is None or not (isinstance(is_itself, bool | np.bool_) and is_itself)

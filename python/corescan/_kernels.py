@@ -42,11 +42,11 @@ class KernelDataset:
     def cluster(self, request: DbscanRequest) -> DbscanResult:
         """Run DBSCAN at an eps, or at the one that a rule finds."""
         eps, min_samples, min_cluster_size, weights, groups = request
-        wanted = (eps, _native.default_k(min_samples)) if isinstance(eps, str) else eps
+        wanted = request.rule(eps) if isinstance(eps, str) else eps
         outcome, noted, backend = _native.cluster(
             self.job, wanted, min_samples, min_cluster_size, weights, groups
         )
-        return DbscanResult(*outcome, eps_with_warning(noted), backend)
+        return DbscanResult(*outcome, request.settled(noted), backend)
 
     def predict(self, predictor: Predictor, groups: Codes | None) -> Labels:
         """The lowest cluster with a core point within eps, and in the row's group if there are groups."""
@@ -71,6 +71,10 @@ class KernelDataset:
     def find_eps(self, rule: str, k: int) -> float:
         """The eps that a rule gives."""
         return eps_with_warning(_native.find_eps(self.job, (rule, k)))
+
+    def tune(self, known: "_native._Known", groups: Codes | None) -> tuple[float, int, float]:
+        """The eps and min_samples that best fit the known classes, and their score."""
+        return _native.tune(self.job, known, groups)
 
     def neighbor_counts(self, radii: list[float]) -> NDArray[np.uint32]:
         """The rows within each radius of each row."""

@@ -19,8 +19,9 @@ _Chunks: TypeAlias = Iterable[tuple[_U32, _U32, _F64]]
 _ListJob: TypeAlias = tuple[int, Callable[[_U32], _Chunks], _Progress]
 _Labelled: TypeAlias = tuple[_I64, NDArray[np.bool_]]
 _Outcome: TypeAlias = tuple[_Labelled, _Labelled | None]
-_Rule: TypeAlias = tuple[str, int]
-_NotedEps: TypeAlias = tuple[float, str | None]
+_Rule: TypeAlias = tuple[str, int | None]
+_NotedEps: TypeAlias = tuple[float, int, tuple[float, float] | None, str | None]
+_Known: TypeAlias = tuple[_I64, list[int] | None]
 _Csr: TypeAlias = tuple[_I64, _I64, _F64]
 _Plan: TypeAlias = tuple[str, float, list[tuple[int, int, float | None]], list[int]]
 
@@ -77,11 +78,11 @@ def split(entries: _Rows | _F64, starts: _Rows) -> NDArray[np.object_]: ...
 def cluster(
     job: _PointJob,
     eps: float | _Rule,
-    min_samples: int,
+    min_samples: int | None,
     min_cluster_size: int,
     weights: _F64 | None,
     groups: _I64 | None,
-) -> tuple[_Outcome, _NotedEps, str]: ...
+) -> tuple[_Outcome, _NotedEps | None, str]: ...
 def summarize(
     floats: _Floats, metric: str, threads: int, labels: _I64, is_core: NDArray[np.bool_]
 ) -> tuple[_I64, _I64, _F64, _F64, _F64, _I64]: ...
@@ -96,11 +97,13 @@ def predict_lists(job: _ListJob, labels: _I64) -> _I64: ...
 def k_distances_in_lists(rows: int, chunks: _Chunks, k: int) -> tuple[_F64, _F64]: ...
 def find_eps_in_lists(
     rows: int,
-    chunks: _Chunks,
+    nearest: Callable[[int], _Chunks],
     rule: _Rule,
-    hierarchy: Callable[[int], DbscanTree],
+    hierarchy: Callable[[_U32 | None, int], DbscanTree],
     smallest_gap: Callable[[], float | None],
 ) -> _NotedEps: ...
+def tune(job: _PointJob, known: _Known, groups: _I64 | None) -> tuple[float, int, float]: ...
+def tune_lists(known: _Known, hierarchy: Callable[[int], DbscanTree]) -> tuple[float, int, float]: ...
 def sparse_distances(metric: str, queries: _Csr, rows: _I64, targets: _Csr, columns: _I64, /) -> _F64: ...
 def widen_integers(integers: NDArray[np.int64] | NDArray[np.uint64]) -> _F64: ...
 def take_rows(

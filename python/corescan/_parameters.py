@@ -81,6 +81,17 @@ def eps_or_rule(value: object) -> float | str:
     raise ParameterError.about("eps", "a finite positive number, 'auto', 'empirical' or 'chebyshev'", value)
 
 
+def min_samples_or_auto(value: object, eps: float | str) -> int | None:
+    """A min_samples, or None if it is to be chosen along with eps."""
+    if not isinstance(value, str):
+        return count("min_samples", value)
+    if value != "auto":
+        raise ParameterError.about("min_samples", "an integer or 'auto'", value)
+    if eps != "auto":
+        raise ParameterError(f"min_samples='auto' is chosen along with eps, so eps must be 'auto', not {eps!r}")
+    return None
+
+
 @functools.cache
 def _cpu_count() -> int:
     return int(joblib.cpu_count())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _parameters
+from . import _native, _parameters
 from ._arrays import Doubles, Flags, Labels, Matrix, RowNumbers
 from ._groups import Codes
 from ._metric import Metric
@@ -33,13 +33,34 @@ class Execution(NamedTuple):
 
 
 class DbscanRequest(NamedTuple):
-    """What to cluster by. eps is a number or a rule's name."""
+    """What to cluster by. eps is a number or a rule's name, and min_samples is None to choose it too."""
 
     eps: float | str
-    min_samples: int
+    min_samples: int | None
     min_cluster_size: int
     weights: Doubles | None
     groups: Codes | None
+
+    def rule(self, name: str) -> tuple[str, int | None]:
+        """A rule with the k that suits min_samples."""
+        return name, self.min_samples and _native.default_k(self.min_samples)
+
+    def settled(self, noted: "_native._NotedEps | None") -> "Density":
+        """The values to cluster by, given what the rule found, if there was a rule."""
+        if noted is None:
+            return Density(float(self.eps), self.min_samples or 0, None)
+        eps, (_, found_for, eps_range, _) = eps_with_warning(noted), noted
+        # At min_samples 1 the rule reads the tree for 2, whose range is another.
+        min_samples = self.min_samples or found_for
+        return Density(eps, min_samples, eps_range if min_samples == found_for else None)
+
+
+class Density(NamedTuple):
+    """The parameters that were used, and the range of eps with the same answer if the rule gives one."""
+
+    eps: float
+    min_samples: int
+    eps_range: tuple[float, float] | None
 
 
 class DbscanResult(NamedTuple):
@@ -49,7 +70,7 @@ class DbscanResult(NamedTuple):
     final: tuple[Labels, Flags]
     #: The same before small clusters were dropped, if any were.
     before_dropping: tuple[Labels, Flags] | None
-    eps: float
+    density: Density
     backend: str
 
 
@@ -92,9 +113,9 @@ class Selection(NamedTuple):
     alpha: float
 
 
-def eps_with_warning(noted: tuple[float, str | None]) -> float:
+def eps_with_warning(noted: "_native._NotedEps") -> float:
     """An eps that the library chose. Its note about the choice, if it has one, becomes a warning."""
-    eps, note = noted
+    eps, _, _, note = noted
     if note:
         warn(f"{note}: eps = {eps}")
     return eps

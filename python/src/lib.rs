@@ -13,6 +13,7 @@ mod points;
 mod sparse;
 mod summaries;
 mod trees;
+mod tune;
 mod watch;
 
 /// The native half of the corescan package.
@@ -32,6 +33,7 @@ mod _native {
         trees::{
             DbscanTree, HdbscanTree, dbscan_tree, dbscan_tree_in_lists, hdbscan_tree, hdbscan_tree_in_lists,
         },
+        tune::{tune, tune_lists},
     };
 
     #[pymodule_export]

@@ -122,11 +122,11 @@ pub fn k_distances_in_lists<'py>(
     Ok(both_distances(chunks.py(), lists.k_distances()?))
 }
 
-/// Chooses eps from chunks of each row's nearest.
+/// Chooses eps. `nearest` gives chunks of each row's k nearest.
 #[pyfunction]
 pub fn find_eps_in_lists(
     rows: usize,
-    chunks: &Bound<PyAny>,
+    nearest: &Bound<PyAny>,
     rule: Rule,
     hierarchy: &Bound<PyAny>,
     smallest_gap: &Bound<PyAny>,
@@ -137,9 +137,13 @@ pub fn find_eps_in_lists(
         failure.set(Some(error));
         Error::Source(String::new())
     };
-    let build = |min_samples| Ok(hierarchy.call1((min_samples,))?.cast::<DbscanTree>()?.get().copy()?);
-    let found = nearest_lists(rows, chunks, rule.finder()?)?.find_eps(
-        |min_samples| build(min_samples).map_err(keep),
+    let build = |rows: Option<&[u32]>, min_samples| {
+        let rows = rows.map(|rows| PyArray1::from_slice(hierarchy.py(), rows));
+        Ok(hierarchy.call1((rows, min_samples))?.cast::<DbscanTree>()?.get().copy()?)
+    };
+    let finder = rule.finder()?;
+    let found = nearest_lists(rows, &nearest.call1((finder.k(),))?, finder)?.find_eps(
+        |rows, min_samples| build(rows, min_samples).map_err(keep),
         || smallest_gap.call0().and_then(|gap| gap.extract()).map_err(keep),
     );
     failure.take().map_or(Ok(()), Err)?;

@@ -35,13 +35,13 @@ impl<'py> Job<'py> {
     }
 }
 
-/// A rule's name, and k.
+/// A rule's name and k. With no k, the auto rule chooses min_samples too.
 #[derive(FromPyObject)]
-pub struct Rule(String, usize);
+pub struct Rule(String, Option<usize>);
 
 impl Rule {
     pub fn finder(&self) -> corescan::Result<EpsFinder> {
-        EpsFinder::new(self.0.parse()?, self.1)
+        self.1.map_or(Ok(EpsFinder::auto_min_samples()), |k| EpsFinder::new(self.0.parse()?, k))
     }
 }
 
@@ -51,8 +51,9 @@ pub enum Eps {
     Found(Rule),
 }
 
-/// An eps, and anything that the user should be told about it.
-pub type NotedEps = (f64, Option<&'static str>);
+/// An eps, the min_samples that it is for, the range with the same answer, and anything that the user
+/// should be told.
+pub type NotedEps = (f64, usize, Option<(f64, f64)>, Option<&'static str>);
 
 pub fn noted(found: &FoundEps) -> NotedEps {
     let note = match found.source {
@@ -65,48 +66,53 @@ pub fn noted(found: &FoundEps) -> NotedEps {
         EpsSource::IdenticalRows => Some("all rows are identical, so every eps gives the same labels"),
         _ => None,
     };
-    (found.eps, note)
+    (found.eps, found.min_samples, found.range.clone().map(|range| range.into_inner()), note)
 }
 
 pub fn both_distances(py: Python, found: KDistances) -> (Vector<f64>, Vector<f64>) {
     (found.k_dist.into_pyarray(py), found.k_dist_prime.into_pyarray(py))
 }
 
-/// Runs DBSCAN, after finding eps if it is not given. Also returns that, and the back end that ran.
+/// Runs DBSCAN, after finding eps and min_samples if they are not given. Also returns what it found, and the back end that ran.
 #[pyfunction]
 pub fn cluster<'py>(
     py: Python<'py>,
     job: Job,
     eps: Eps,
-    min_samples: usize,
+    min_samples: Option<usize>,
     min_cluster_size: usize,
     weights: Option<PyReadonlyArray1<f64>>,
     groups: Option<PyReadonlyArray1<i64>>,
-) -> Result<(Outcome<'py>, NotedEps, &'static str)> {
+) -> Result<(Outcome<'py>, Option<NotedEps>, &'static str)> {
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
     let groups = groups.as_ref().map(|groups| groups.as_slice()).transpose()?;
     let effort = if matches!(eps, Eps::Given(_)) { 1 } else { LONG };
-    let (clustering, eps) = job.ask(py, effort, |dataset| {
+    let (clustering, noted) = job.ask(py, effort, |dataset| {
         let dataset = match weights {
             Some(weights) => dataset.with_weights(weights)?,
             None => dataset,
         };
         let groups = groups.map(Groups::try_new).transpose()?;
-        let eps = match (eps, &groups) {
-            (Eps::Given(eps), _) => (eps, None),
-            (Eps::Found(rule), None) => noted(&dataset.find_eps(rule.finder()?)?),
-            (Eps::Found(rule), Some(groups)) => noted(&dataset.find_eps_in_groups(groups, rule.finder()?)?),
+        let (eps, noted) = match eps {
+            Eps::Given(eps) => (eps, None),
+            Eps::Found(rule) => {
+                let found = match &groups {
+                    Some(groups) => dataset.find_eps_in_groups(groups, rule.finder()?)?,
+                    None => dataset.find_eps(rule.finder()?)?,
+                };
+                (found.eps, Some(noted(&found)))
+            }
         };
-        let params = Params::new(eps.0, min_samples)?;
+        let params = Params::new(eps, min_samples.or(noted.map(|noted| noted.1)).unwrap_or(0))?;
         let found = match &groups {
             Some(groups) => dataset.cluster_groups(groups, params),
             None => dataset.cluster(params),
         };
-        Ok((found?, eps))
+        Ok((found?, noted))
     })?;
     tell_gpu_failure(py, &clustering.stats)?;
     let backend = clustering.stats.backend.name();
-    Ok((outcome(py, clustering, min_cluster_size)?, eps, backend))
+    Ok((outcome(py, clustering, min_cluster_size)?, noted, backend))
 }
 
 /// Every row's k-dist and k-dist′.

@@ -13,5 +13,6 @@ pub(crate) mod parts;
 pub(crate) mod predict;
 mod sets;
 pub(crate) mod summary;
+pub(crate) mod tune;
 
 pub(crate) use input::{Input, Pairing};

@@ -93,9 +93,9 @@ impl<'a> Dataset<'a> {
         self.work(k.div_ceil(8), search).map(|(found, stats)| Nearest { stats, ..found })
     }
 
-    /// Chooses eps. Weighted points are refused.
+    /// Chooses eps, and min_samples too if `finder` says so. Weighted points are refused.
     pub fn find_eps(&self, finder: EpsFinder) -> Result<FoundEps> {
-        let effort = if finder.tree_min_samples(self.rows()).is_some() { TREE_EFFORT } else { 1 };
+        let effort = if finder.tree_min_samples().is_some() { TREE_EFFORT } else { 1 };
         self.work(effort, |input| eps::find_eps(input, finder)).map(with_stats)
     }
 

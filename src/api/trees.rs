@@ -8,6 +8,7 @@ use crate::algo::hierarchy::sweep::sweep;
 use crate::algo::hierarchy::{
     ClusterRules, EpsValues, Hdbscan, HdbscanParams, HdbscanTree, Hierarchy, Sweep, SweepPoint,
 };
+use crate::algo::tune::{Tuned, Tuner};
 use crate::runtime::run::Run;
 use crate::runtime::{Backend, Result, Stats};
 
@@ -27,6 +28,13 @@ impl Dataset<'_> {
     pub fn sweep(&self, groups: Option<&Groups>, min_samples: usize, values: EpsValues) -> Result<Sweep> {
         let (points, stats) = self.work(TREE_EFFORT, |input| sweep(input, groups, min_samples, values))?;
         Ok(Sweep { points, stats })
+    }
+
+    /// Finds the eps and min_samples that best fit some known labels, from every cut of each min_samples'
+    /// tree. With groups, each is clustered alone. Weighted points are refused.
+    pub fn tune(&self, groups: Option<&Groups>, tuner: &Tuner) -> Result<Tuned> {
+        let (tuned, stats) = self.work(TREE_EFFORT, |input| tuner.tune(input, groups))?;
+        Ok(Tuned { stats, ..tuned })
     }
 
     /// Runs HDBSCAN. Edges of equal weight join at once, so row order changes only the numbering.

@@ -54,6 +54,11 @@ pub enum Error {
     WeightNotFinite { row: usize, value: f64 },
     #[error("there are {found} labels for {rows} rows")]
     LabelCount { rows: usize, found: usize },
+    #[error(
+        "tuning needs two rows with the same label and two with different ones, but there are {labelled} \
+         labelled rows and {distinct} distinct labels"
+    )]
+    TooFewLabels { labelled: usize, distinct: usize },
     #[error("core point {row} has label {label}, which is not a cluster number")]
     InvalidLabel { row: usize, label: i64 },
     #[error("there are {found} group keys for {rows} rows")]
@@ -75,7 +80,7 @@ pub enum Error {
     #[error("the neighbour source failed: {0}")]
     Source(String),
     #[error(
-        "weights work only in DBSCAN with eps given as a number, not with automatic eps, the sweep or HDBSCAN"
+        "weights work only in DBSCAN with eps given as a number, not with automatic eps, tuning, the sweep or HDBSCAN"
     )]
     WeightsUnsupported,
     #[error("unknown {what} '{name}'; choose one of {choices}")]

@@ -43,7 +43,7 @@ impl Selection {
                 Ok(axes)
             };
         }
-        if args.metric.is_none() && args.scale.is_none() && axes.len() == 2 {
+        if args.metric.is_none() && args.scale().is_none() && axes.len() == 2 {
             self.metric = Metric::Haversine;
         }
         ensure!(
@@ -66,7 +66,9 @@ impl Selection {
         };
         let free = |test: &dyn Fn(&Column) -> bool| {
             let mut found = having(test);
-            found.retain(|column| self.weights != Some(*column) && !self.keys.contains(column));
+            found.retain(|column| {
+                ![self.weights, self.labels].contains(&Some(*column)) && !self.keys.contains(column)
+            });
             found
         };
         let numeric = free(&|column| column.role == Role::Number);

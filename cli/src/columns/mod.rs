@@ -2,10 +2,12 @@
 
 mod defaults;
 mod selection;
+mod spread;
 
 use anyhow::{Result, bail, ensure};
 
 pub use self::selection::Selection;
+pub use self::spread::refuse_unlike_spreads;
 use crate::guess;
 use crate::input::{Column, Table, Unit};
 use crate::values::Length;

@@ -14,6 +14,8 @@ pub struct Selection {
     pub metric: Metric,
     pub coordinates: Vec<usize>,
     pub weights: Option<usize>,
+    /// The column of known clusters.
+    pub labels: Option<usize>,
     pub keys: Vec<usize>,
     /// Whether the coordinates are simply a table's numeric columns.
     pub is_guessed: bool,
@@ -30,6 +32,7 @@ impl Selection {
         table: &dyn Table,
         args: &InputArgs,
         weights: Option<&str>,
+        labels: Option<&str>,
         eps: Option<Length>,
     ) -> Result<Self> {
         let columns = table.columns();
@@ -37,6 +40,7 @@ impl Selection {
             metric: args.metric()?,
             coordinates: Vec::new(),
             weights: None,
+            labels: None,
             keys: Vec::new(),
             is_guessed: false,
             unit: None,
@@ -47,6 +51,7 @@ impl Selection {
             return Ok(selection);
         }
         selection.weights = weights.map(|name| find(columns, name)).transpose().context("--weights")?;
+        selection.labels = labels.map(|name| find(columns, name)).transpose().context("--labels")?;
         let keys = args.group_by.iter().map(|name| find(columns, name));
         selection.keys = keys.collect::<Result<_>>().context("--group-by")?;
         selection.coordinates = if let (Some(lat), Some(lon)) = (&args.lat, &args.lon) {
@@ -57,7 +62,7 @@ impl Selection {
         } else {
             selection.default_coordinates(table, args, eps)?
         };
-        let mut sorted = selection.coordinates.clone();
+        let mut sorted = [&selection.coordinates, selection.labels.as_slice()].concat();
         sorted.sort_unstable();
         if let Some(pair) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
             bail!("column '{}' is named twice", columns[pair[0]].name);
@@ -65,9 +70,9 @@ impl Selection {
         if is_spherical(selection.metric) {
             selection.put_latitude_first(table, args.lat.is_some(), eps)?;
         } else {
-            selection.settle_unit(table, args.scale.as_ref(), eps)?;
+            selection.settle_unit(table, args.scale(), eps)?;
         }
-        args.scale.as_ref().map_or(Ok(()), |scale| scale.check(selection.coordinates.len()))?;
+        args.scale().map_or(Ok(()), |scale| scale.check(selection.coordinates.len()))?;
         Ok(selection)
     }
 

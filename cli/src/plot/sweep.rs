@@ -10,12 +10,18 @@ use plotters::prelude::*;
 
 use super::lines::{BLUE_LINE, GREY_LINE, ORANGE_LINE, grid, line, with_unit};
 use super::{Drawn, Picture, Pixels, frame};
+use crate::values::unit;
+use crate::words::rounded;
+
+const GREEN_LINE: RGBColor = RGBColor(30, 150, 80);
 
 pub struct Sweep<'a> {
     /// In rising order of eps, and not empty.
     pub points: &'a [SweepPoint],
     pub min_samples: usize,
     pub metric: Metric,
+    /// The eps that the auto rule chooses.
+    pub choice: Option<f64>,
 }
 
 /// An axis that is linear or logarithmic, with round ticks either way.
@@ -87,18 +93,27 @@ impl Picture for Sweep<'_> {
             log_offset: (most > 20.0).then_some(1.0),
             has_whole_ticks: true,
         };
-        let title = format!("Clusters at min-samples {}", self.min_samples);
+        let marked = self.choice.filter(|eps| self.eps_axis().range.contains(eps));
+        let mark = |top: f64| Vec::from_iter(marked.into_iter().flat_map(|eps| [(eps, 0.0), (eps, top)]));
+        let choice = self.choice.map(|eps| {
+            let place = if marked.is_some() { "in green" } else { "out of view" };
+            format!("; auto chooses {}{}, {place}", rounded(eps), unit(self.metric))
+        });
+        let title = format!("Clusters at min-samples {}{}", self.min_samples, choice.unwrap_or_default());
+        let top = counts.range.end;
         let mut chart = frame(&upper, &title).build_cartesian_2d(self.eps_axis(), counts)?;
         grid(&mut chart, &eps, "clusters")?;
         let clusters = self.curve(|point| point.clusters as f64);
         chart.draw_series(clusters.iter().map(|&point| Circle::new(point, 3, BLUE_LINE.filled())))?;
         line(&mut chart, BLUE_LINE, clusters)?;
+        line(&mut chart, GREEN_LINE, mark(top))?;
 
         let mut chart = frame(&lower, "Noise in grey, the largest cluster in orange")
             .build_cartesian_2d(self.eps_axis(), 0.0..102.0)?;
         grid(&mut chart, &eps, "rows (%)")?;
         line(&mut chart, GREY_LINE, self.curve(|point| 100.0 * point.noise_share))?;
         line(&mut chart, ORANGE_LINE, self.curve(|point| 100.0 * point.largest_share))?;
+        line(&mut chart, GREEN_LINE, mark(102.0))?;
 
         Ok(None)
     }

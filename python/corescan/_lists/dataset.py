@@ -1,6 +1,7 @@
 """The questions of `KernelDataset`, answered from neighbour lists."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -62,12 +63,14 @@ class ListDataset:
 
     def cluster(self, request: DbscanRequest) -> DbscanResult:
         eps, min_samples, min_cluster_size, weights, groups = request
+        noted = None
         if isinstance(eps, str):
             if weights is not None:
                 raise ValueError("weights work only with eps given as a number, not with automatic eps")
             if groups is not None:
                 raise ValueError("with groups, an automatic eps needs dense input and a metric with a kernel")
-            eps = self.find_eps(eps, _native.default_k(min_samples))
+            noted = self._noted_eps(*request.rule(eps))
+        eps, min_samples, _ = density = request.settled(noted)
         job = self._job(self._search, eps, None if groups is None else (groups, groups))
         outcome, is_symmetric = _native.cluster_lists(job, min_samples, min_cluster_size, weights)
         if self.metric.name == "precomputed" and (self.X.diagonal() > np.float64(eps)).any():
@@ -81,7 +84,7 @@ class ListDataset:
                 "two core points are linked if either is the other's neighbour; scikit-learn's labels for "
                 "such input depend on the row order, and may differ"
             )
-        return DbscanResult(*outcome, eps, "cpu")
+        return DbscanResult(*outcome, density, "cpu")
 
     def _search_in(self, targets: Matrix, columns: RowNumbers | slice) -> Search:
         """The search in other points. Where X holds distances, `columns` says which are to those."""
@@ -118,11 +121,24 @@ class ListDataset:
         return _native.k_distances_in_lists(self.rows, self._nearest(k), k)
 
     def find_eps(self, rule: str, k: int) -> float:
-        return eps_with_warning(
-            _native.find_eps_in_lists(
-                self.rows, self._nearest(k), (rule, k), self.dbscan_tree, self._smallest_gap
-            )
-        )
+        return eps_with_warning(self._noted_eps(rule, k))
+
+    def _noted_eps(self, rule: str, k: int | None) -> "_native._NotedEps":
+        return _native.find_eps_in_lists(self.rows, self._nearest, (rule, k), self._tree_of, self._smallest_gap)
+
+    def _tree_of(self, rows: NDArray[np.uint32] | None, min_samples: int) -> "_native.DbscanTree":
+        """The tree of some rows alone, or of all."""
+        if rows is None:
+            return self.dbscan_tree(min_samples)
+        part = self.X[np.ix_(rows, rows)] if self.metric.name == "precomputed" else self.X[rows]
+        return ListDataset(part, self.metric, self.execution._replace(backend="cpu")).dbscan_tree(min_samples)
+
+    def tune(self, known: "_native._Known", groups: Codes | None) -> tuple[float, int, float]:
+        if groups is None:
+            return _native.tune_lists(known, self.dbscan_tree)
+        grouped = copy(self)
+        grouped._search = GroupedSearch(self._search, groups, groups)
+        return _native.tune_lists(known, grouped.dbscan_tree)
 
     def neighbor_counts(self, radii: list[float]) -> NDArray[np.uint32]:
         counts = np.empty((self.rows, len(radii)), np.uint32)

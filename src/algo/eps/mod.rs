@@ -1,12 +1,23 @@
 //! Choosing eps: from k-dist by the EpsFinder method, or from the hierarchy.
 
+mod agreement;
 mod auto;
+mod grid;
+mod levels;
+mod lower;
+mod range;
+mod repeats;
+mod scan_lines;
 mod search;
+mod tree;
+mod worth;
 
-pub(crate) use auto::EpsTree;
-pub(crate) use search::{find_eps, find_eps_in_groups};
+use std::ops::RangeInclusive;
 
-use self::auto::Choice;
+pub(crate) use levels::LISTED;
+pub(crate) use search::{build_tree, find_eps, find_eps_in_groups};
+pub(crate) use tree::{EpsTree, TreeSource};
+
 use super::neighbors::KDistances;
 use super::neighbors::nearest::check_k;
 use crate::geometry::powers::{exponent, power_of_two};
@@ -17,8 +28,9 @@ use crate::runtime::{Cancel, Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[non_exhaustive]
 pub enum EpsRule {
-    /// Our best rule, free to improve between releases. It takes the cut of the [`crate::Hierarchy`] whose
-    /// clusters are largest and live longest, and ignores units, row order and a few far outliers.
+    /// Our best rule, free to improve between releases. It takes the cut of the [`crate::Hierarchy`] that
+    /// agrees best with the clusters that are largest and live longest. It ignores units, row order, repeated
+    /// rows and a few far outliers, and stays above the steps of a grid and the spacing of scan lines.
     #[default]
     Auto,
     /// Mean + 3·SD of k-dist′.
@@ -42,6 +54,7 @@ pub struct EpsFinder {
     rule: EpsRule,
     k: usize,
     coverage: f64,
+    chooses_min_samples: bool,
 }
 
 impl EpsFinder {
@@ -51,7 +64,13 @@ impl EpsFinder {
     /// Applies `rule` to the distances to each row's `k`-th nearest other row.
     pub fn new(rule: EpsRule, k: usize) -> Result<Self> {
         check_k(k)?;
-        Ok(Self { rule, k, coverage: Self::DEFAULT_COVERAGE })
+        Ok(Self { rule, k, coverage: Self::DEFAULT_COVERAGE, chooses_min_samples: false })
+    }
+
+    /// Chooses min_samples along with eps, by [`EpsRule::Auto`]. The k of [`FoundEps::distances`] is 4.
+    pub fn auto_min_samples() -> Self {
+        let k = auto::MIN_SAMPLES[0] - 1;
+        Self { rule: EpsRule::Auto, k, coverage: Self::DEFAULT_COVERAGE, chooses_min_samples: true }
     }
 
     /// The k that suits a min_samples: a row's k-dist is then the least eps that makes it core.
@@ -68,45 +87,52 @@ impl EpsFinder {
         }
     }
 
-    pub(crate) fn k(&self) -> usize {
+    /// Which neighbour's distance it measures.
+    pub fn k(&self) -> usize {
         self.k
     }
 
     /// The min_samples of the tree that the rule reads, if it reads one. Two neighbours are the
     /// fewest that show the points' dimension.
-    pub(crate) fn tree_min_samples(&self, rows: usize) -> Option<usize> {
-        (self.rule == EpsRule::Auto).then_some((self.k.max(2) + 1).min(rows))
+    pub(crate) fn tree_min_samples(&self) -> Option<usize> {
+        let min_samples = if self.chooses_min_samples { auto::MIN_SAMPLES[1] } else { self.k.max(2) + 1 };
+        (self.rule == EpsRule::Auto).then_some(min_samples)
     }
 
-    /// `tree` builds one for a min_samples. `smallest_gap` gives the smallest positive distance
-    /// between two rows, if there is one.
+    /// `tree` is that of all rows for [`Self::tree_min_samples`]. `smallest_gap` gives the smallest positive
+    /// distance between two rows, if there is one.
     pub(crate) fn choose(
         &self,
         distances: KDistances,
-        tree: impl FnOnce(usize) -> Result<EpsTree>,
+        tree: Option<EpsTree>,
+        trees: &mut dyn TreeSource,
         smallest_gap: impl FnOnce() -> Result<Option<f64>>,
         cancel: &Cancel,
     ) -> Result<FoundEps> {
-        let rule = self.rule;
+        let (rule, min_samples) = (self.rule, self.k + 1);
         let values = if rule == EpsRule::Baseline { &distances.k_dist } else { &distances.k_dist_prime };
         let (mean, sd) = mean_and_sd(values);
+        if let Some(tree) = tree {
+            let tried = if self.chooses_min_samples { &auto::MIN_SAMPLES[..] } else { &[min_samples] };
+            let auto::Choice { eps, min_samples, range, source } =
+                auto::choose(tree, tried, trees, smallest_gap, cancel)?;
+            return Ok(FoundEps { eps, min_samples, range: Some(range), rule, mean, sd, source, distances });
+        }
         let spread = if rule == EpsRule::Chebyshev { sd / (1.0 - self.coverage).sqrt() } else { 3.0 * sd };
-        let tree = self.tree_min_samples(values.len()).map(tree).transpose()?;
-        let found = match tree.map(|tree| tree.choose_eps(cancel)).transpose()? {
-            None => (mean + spread, EpsSource::Rule),
-            Some(Choice::Split(eps)) => (eps, EpsSource::Rule),
-            Some(Choice::Together(eps)) => (eps, EpsSource::NoClearStructure),
-            Some(Choice::Heaps) => (0.0, EpsSource::Rule),
+        let (eps, source) = match mean + spread {
+            f64::INFINITY => return Err(Error::RangeTooWide),
+            0.0 => half_gap(smallest_gap()?),
+            eps => (eps, EpsSource::Rule),
         };
-        let (eps, source) = match found {
-            (f64::INFINITY, _) => return Err(Error::RangeTooWide),
-            (0.0, _) => match smallest_gap()? {
-                Some(gap) => ((gap / 2.0).max(f64::from_bits(1)), EpsSource::HalfSmallestDistance),
-                None => (1.0, EpsSource::IdenticalRows),
-            },
-            found => found,
-        };
-        Ok(FoundEps { eps, rule, mean, sd, source, distances })
+        Ok(FoundEps { eps, min_samples, range: None, rule, mean, sd, source, distances })
+    }
+}
+
+/// The eps that makes only equal rows neighbours, given the smallest positive distance.
+fn half_gap(smallest_gap: Option<f64>) -> (f64, EpsSource) {
+    match smallest_gap {
+        Some(gap) => ((gap / 2.0).max(f64::from_bits(1)), EpsSource::HalfSmallestDistance),
+        None => (1.0, EpsSource::IdenticalRows),
     }
 }
 
@@ -131,6 +157,11 @@ pub enum EpsSource {
 pub struct FoundEps {
     /// Finite and positive.
     pub eps: f64,
+    /// The min_samples that it was found for: the one chosen, or else k + 1.
+    pub min_samples: usize,
+    /// Under [`EpsRule::Auto`], the values of eps that give the same answer at that min_samples: as many
+    /// clusters, with at most 5% of the rows becoming or ceasing to be core. It may start at 0 or never end.
+    pub range: Option<RangeInclusive<f64>>,
     /// The rule applied.
     pub rule: EpsRule,
     /// The mean of k-dist′, or of plain k-dist under [`EpsRule::Baseline`].

@@ -3,7 +3,7 @@
 //!
 //! **Ties.** All edges of one weight join at once, so the tree depends on no order of rows or edges.
 
-use super::tree::SpanningTree;
+use super::tree::{Edge, SpanningTree};
 use crate::runtime::memory::{collected, filled, make_room, prefetch};
 use crate::runtime::{Cancel, Result};
 
@@ -63,42 +63,49 @@ fn find(members: &mut [Member], mut at: u32) -> u32 {
 impl SpanningTree {
     /// `least_size` is at least 2.
     pub(crate) fn condense(&self, least_size: usize, cancel: &Cancel) -> Result<Condensed> {
-        let single = |at| Member { parent: at, size: 1, branch: NONE, next: at };
-        let mut members: Vec<Member> = collected((0..self.rows() as u32).map(single))?;
-        let mut tree =
-            Condensed { branches: Vec::new(), steps: Vec::new(), step_of: filled(NONE, self.rows())? };
-        // The components that a tie joins, each under the root that it ends up with.
-        let mut parts: Vec<(u32, u32)> = Vec::new();
-        let mut seen = 0;
-        for tie in self.edges.chunk_by(|a, b| a.weight == b.weight) {
-            // Edges come in no order of place, so their points are fetched well ahead.
-            for edge in self.edges.iter().skip(seen + 16).take(tie.len()) {
-                edge.ends.into_iter().for_each(|end| prefetch(&members[end as usize]));
-            }
-            seen += tie.len();
-            cancel.check()?;
-            parts.clear();
-            make_room(&mut parts, tie.len())?;
-            for edge in tie {
-                let [a, b] = edge.ends.map(|end| find(&mut members, end));
-                let (kept, gone) =
-                    if members[a as usize].size >= members[b as usize].size { (a, b) } else { (b, a) };
-                members[gone as usize].parent = kept;
-                parts.push((kept, gone));
-            }
-            if tie.len() > 1 {
-                parts.iter_mut().for_each(|(root, _)| *root = find(&mut members, *root));
-                parts.sort_unstable();
-            }
-            for joined in parts.chunk_by(|a, b| a.0 == b.0) {
-                make_room(&mut tree.branches, 1)?;
-                make_room(&mut tree.steps, 1)?;
-                let roots = joined.iter().map(|part| part.1).chain([joined[0].0]);
-                tree.join(&mut members, joined[0].0, roots, tie[0].weight, least_size);
-            }
-        }
-        Ok(tree)
+        condense(self.rows(), &self.edges, least_size, cancel)
     }
+}
+
+/// The edges come lightest first. Those that close a cycle are passed over.
+pub(crate) fn condense(rows: usize, edges: &[Edge], least_size: usize, cancel: &Cancel) -> Result<Condensed> {
+    let single = |at| Member { parent: at, size: 1, branch: NONE, next: at };
+    let mut members: Vec<Member> = collected((0..rows as u32).map(single))?;
+    let mut tree = Condensed { branches: Vec::new(), steps: Vec::new(), step_of: filled(NONE, rows)? };
+    // The components that a tie joins, each under the root that it ends up with.
+    let mut parts: Vec<(u32, u32)> = Vec::new();
+    let mut seen = 0;
+    for tie in edges.chunk_by(|a, b| a.weight == b.weight) {
+        // Edges come in no order of place, so their points are fetched well ahead.
+        for edge in edges.iter().skip(seen + 16).take(tie.len()) {
+            edge.ends.into_iter().for_each(|end| prefetch(&members[end as usize]));
+        }
+        seen += tie.len();
+        cancel.check()?;
+        parts.clear();
+        make_room(&mut parts, tie.len())?;
+        for edge in tie {
+            let [a, b] = edge.ends.map(|end| find(&mut members, end));
+            if a == b {
+                continue;
+            }
+            let (kept, gone) =
+                if members[a as usize].size >= members[b as usize].size { (a, b) } else { (b, a) };
+            members[gone as usize].parent = kept;
+            parts.push((kept, gone));
+        }
+        if tie.len() > 1 {
+            parts.iter_mut().for_each(|(root, _)| *root = find(&mut members, *root));
+            parts.sort_unstable();
+        }
+        for joined in parts.chunk_by(|a, b| a.0 == b.0) {
+            make_room(&mut tree.branches, 1)?;
+            make_room(&mut tree.steps, 1)?;
+            let roots = joined.iter().map(|part| part.1).chain([joined[0].0]);
+            tree.join(&mut members, joined[0].0, roots, tie[0].weight, least_size);
+        }
+    }
+    Ok(tree)
 }
 
 impl Condensed {

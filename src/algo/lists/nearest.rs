@@ -1,6 +1,6 @@
 //! k-dist and automatic eps from distances that the caller supplies.
 
-use crate::algo::eps::{EpsFinder, EpsTree, FoundEps};
+use crate::algo::eps::{EpsFinder, EpsTree, FoundEps, LISTED, TreeSource};
 use crate::algo::hierarchy::Hierarchy;
 use crate::algo::neighbors::KDistances;
 use crate::algo::neighbors::nearest::check_k_others;
@@ -73,18 +73,46 @@ impl NearestLists {
         })
     }
 
-    /// Chooses eps. For [`crate::EpsRule::Auto`], `hierarchy` builds one for the min_samples that it is
-    /// given, as [`crate::HierarchyLists`] can. `smallest_gap` is called only if duplicates make the rule
-    /// give 0, and returns the smallest positive distance between two rows, if there is one.
+    /// Chooses eps. For [`crate::EpsRule::Auto`], `hierarchy` builds one for a min_samples, as
+    /// [`crate::HierarchyLists`] can: of all rows if it is given `None`, and else of just the rows listed,
+    /// numbered from 0. That is how repeated rows are left out. `smallest_gap` is called only if duplicates
+    /// make the rule give 0, and returns the smallest positive distance between two rows, if there is one.
+    ///
+    /// Distances do not show a grid or scan lines, so eps is not kept above their steps.
     pub fn find_eps(
         self,
-        hierarchy: impl FnOnce(usize) -> Result<Hierarchy>,
+        hierarchy: impl FnMut(Option<&[u32]>, usize) -> Result<Hierarchy>,
         smallest_gap: impl FnOnce() -> Result<Option<f64>>,
     ) -> Result<FoundEps> {
-        let tree =
-            |min_samples| hierarchy(min_samples).and_then(|built| EpsTree::new(built.tree, &built.neighbors));
-        let finder = self.finder;
-        finder.choose(self.k_distances()?, tree, smallest_gap, &Cancel::new())
+        let (finder, source) = (self.finder, &mut SuppliedTrees { hierarchy, rows: self.rows });
+        let distances = self.k_distances()?;
+        let tree = finder.tree_min_samples().map(|min_samples| source.tree(None, min_samples)).transpose()?;
+        finder.choose(distances, tree, source, smallest_gap, &Cancel::new())
+    }
+}
+
+struct SuppliedTrees<F> {
+    hierarchy: F,
+    rows: usize,
+}
+
+impl<F: FnMut(Option<&[u32]>, usize) -> Result<Hierarchy>> TreeSource for SuppliedTrees<F> {
+    fn tree(&mut self, rows: Option<&[u32]>, min_samples: usize) -> Result<EpsTree> {
+        let count = rows.map_or(self.rows, <[u32]>::len);
+        let built = (self.hierarchy)(rows, min_samples.min(count))?;
+        if (built.rows(), built.min_samples()) != (count, min_samples.min(count)) {
+            return Err(Error::Source(format!("the hierarchy is not the one asked for, of {count} rows")));
+        }
+        let tree = EpsTree::new(built.tree, built.neighbors).padded(min_samples, LISTED)?;
+        Ok(tree.renumbered(|at| rows.map_or(at as u32, |rows| rows[at])))
+    }
+
+    fn grid_diagonal(&self, _: Option<&[u32]>) -> Result<Option<f64>> {
+        Ok(None)
+    }
+
+    fn line_spacing(&self, _: Option<&[u32]>) -> Result<Option<f64>> {
+        Ok(None)
     }
 }
 
