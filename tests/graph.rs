@@ -163,7 +163,8 @@ fn finds_the_eps_that_the_reference_does() {
     for seed in 0..40 {
         let rng = &mut Rng::with_seed(seed);
         let (rows, k) = (rng.usize(10..200), rng.usize(1..8));
-        let points = lattice_points(rng, rows);
+        // Supplied distances cannot show a grid, so this one has uneven steps.
+        let points = lattice_points(rng, rows).mapv(|value| 1.3f64.powf(value));
         let dataset = engine.dataset(&points, Metric::Euclidean).unwrap();
         let finder = EpsFinder::new([EpsRule::Empirical, EpsRule::Auto][seed as usize % 2], k).unwrap();
         let expected = dataset.find_eps(finder).unwrap();
@@ -173,7 +174,14 @@ fn finds_the_eps_that_the_reference_does() {
         }
         let found = lists
             .find_eps(
-                |min_samples| listed_hierarchy(&dataset, min_samples),
+                |some, min_samples| {
+                    let Some(some) = some else { return listed_hierarchy(&dataset, min_samples) };
+                    let some = Vec::from_iter(some.iter().map(|&row| row as usize));
+                    listed_hierarchy(
+                        &engine.dataset(points.select(ndarray::Axis(0), &some), Metric::Euclidean)?,
+                        min_samples,
+                    )
+                },
                 || unreachable!("the rule gives a positive eps"),
             )
             .unwrap();
@@ -189,7 +197,7 @@ fn duplicates_fall_back_on_the_smallest_gap() {
     for row in 0..4 {
         lists.push([(row ^ 2, 3.0), (row ^ 1, -0.0)]).unwrap();
     }
-    let found = lists.find_eps(|_| unreachable!("the rule reads no hierarchy"), || Ok(Some(3.0))).unwrap();
+    let found = lists.find_eps(|_, _| unreachable!("the rule reads no hierarchy"), || Ok(Some(3.0))).unwrap();
     assert_eq!((found.eps, found.source), (1.5, EpsSource::HalfSmallestDistance));
 }
 

@@ -37,7 +37,7 @@ Examples:
 
 const TUNE_EXAMPLES: &str = "\
 Examples:
-  corescan tune table.csv --labels species --scale standard
+  corescan tune flowers.csv --labels species --scale standard
   corescan tune pings.parquet --lat lat --lon lon --labels place --min-samples 5,10,20 --json";
 
 const COMPLETIONS_EXAMPLES: &str = "\

@@ -28,9 +28,10 @@ def write_inputs() -> None:
     points = pd.read_csv(shutil.copy("examples/points.csv", "."))
     points.to_csv("points.csv.gz", index=False)
     x, y = points.x, points.y
-    pd.DataFrame({"user": points.index % 2, "lat": 48 + y / 1e3, "lon": 2 + x / 1e3}).to_parquet(
-        "pings.parquet"
-    )
+    known = pd.Series(np.where(x > x.median(), "east", "west")).where(points.index % 10 == 0)
+    pings = pd.DataFrame({"user": points.index % 2, "lat": 48 + y / 1e3, "lon": 2 + x / 1e3, "place": known})
+    pings.to_parquet("pings.parquet")
+    pd.DataFrame({"length": x, "width": y, "species": known}).to_csv("flowers.csv", index=False)
     pd.DataFrame({"id": points.index, "a": x, "b": y * 100, "c": x + y}).to_csv("table.csv", index=False)
     np.save("vectors.npy", np.cos(points.to_numpy() @ np.random.default_rng(1).normal(size=(2, 32))))
     scan = laspy.create(point_format=1)
@@ -59,7 +60,7 @@ def test_the_commands_on_a_page_run(page: str) -> None:
     assert_all_run(shown_in(page))
 
 
-@pytest.mark.parametrize("subcommand", ["cluster", "hdbscan", "eps", "sweep"])
+@pytest.mark.parametrize("subcommand", ["cluster", "hdbscan", "eps", "sweep", "tune"])
 def test_the_help_has_examples_that_run_and_no_option_that_the_docs_lack(subcommand: str) -> None:
     options, examples = run(f"{subcommand} --help").stdout.split("Examples:")
     assert len(commands(examples)) >= 2

@@ -11,6 +11,7 @@ from tree import LEVELS_IN_E, Tree
 
 Values = NDArray[np.float64]
 DOMINANCE = 6
+TOLERANCE = 0.005
 
 
 class Constants(NamedTuple):
@@ -21,10 +22,11 @@ class Constants(NamedTuple):
     line_decline: Values
     discount: Values
     carry: Values
+    line_carry: Values
+    stake_power: Values
     sharpness: Values
     noise_growth: Values
     noise_slope: Values
-    tolerance: Values
     place_in_range: Values
     larger_bonus: Values
 
@@ -64,14 +66,16 @@ def _chances_of_being_whole(tree: Tree, constants: Constants) -> tuple[Values, N
     by_size = np.lexsort((-size, parent))
     rival = size[by_size[np.minimum(np.searchsorted(parent[by_size], parent) + 1, count - 1)]]
     stake = np.where(parent < 0, 1, np.minimum(size, rival))[:, None]
+    thinness = max(2 - tree.dimension, 0)
+    carry = np.abs(c.carry) ** (1 - thinness) * np.abs(c.line_carry) ** thinness
     own = inherited * (end - start) + np.bincount(branch, rows * (end[branch] - level), count)
-    shares = np.minimum(size / np.maximum(inherited[parent], 1), 1)[:, None] ** c.carry
+    shares = np.minimum(size / np.maximum(inherited[parent], 1), 1)[:, None] ** carry
     life = _totals(tree, own[:, None] + 0 * c.carry, shares) / size[:, None] * tree.dimension / LEVELS_IN_E
     life[-1] = 0
-    decline = c.chance_decline - c.line_decline * max(2 - tree.dimension, 0)
     chance = c.chance_scale * np.log(tree.rows)
-    worth = np.sqrt(stake * np.maximum(life - c.discount * chance * size[:, None] ** -decline, 0))
-    is_clear = life > chance * stake**-decline
+    beyond_chance = life - c.discount * chance * size[:, None] ** -c.chance_decline
+    worth = stake**c.stake_power * np.sqrt(np.maximum(beyond_chance, 0))
+    is_clear = life > chance * stake ** -(c.chance_decline - c.line_decline * thinness**2)
     clear_below = _totals(tree, is_clear.astype(float)) - is_clear
     is_open = (clear_below > 0) | (size <= DOMINANCE * (tree.rows - size))[:, None]
     below = np.zeros_like(worth)
@@ -105,7 +109,8 @@ def apply(tree: Tree, constants: Constants) -> Outcome:
     mean_level = (reached(1.0 * rows * level)[0] + rows * level) / (reached(1.0 * rows)[0] + rows)
     growth = ((level - mean_level) * tree.dimension / LEVELS_IN_E)[:, None]
     members = rows[:, None] / (1 + np.exp(np.minimum(c.noise_slope * (growth - c.noise_growth), 50)))
-    strays = _sum_by(level, rows[:, None] - members, levels)
+    outside = 1 - rows @ whole[branch] / tree.rows
+    strays = _sum_by(level, rows[:, None] - members * (1 - outside * (1 - whole[branch])), levels)
     together = pairs_by_level(members, whole)
     true_pairs = together[-1] + strays.sum(0) ** 2 / 2
     noise = tree.rows - np.cumsum(np.bincount(level, rows, levels))[:, None]
@@ -115,7 +120,7 @@ def apply(tree: Tree, constants: Constants) -> Outcome:
     scores = (both - expected) / np.maximum((found_pairs + true_pairs) / 2 - expected, 1e-9)
 
     best, at = scores.argmax(0), np.arange(levels)[:, None]
-    is_worse = scores < scores.max(0) - np.abs(c.tolerance)
+    is_worse = scores < scores.max(0) - TOLERANCE
     low = np.where(is_worse & (at < best), at + 1, 0).max(0)
     high = np.where(is_worse & (at > best), at - 1, levels - 1).min(0)
     chosen = low + (np.clip(c.place_in_range, 0, 1) * (high - low)).astype(int)

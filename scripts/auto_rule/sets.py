@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 Points = NDArray[np.float64]
 Labels = NDArray[np.int64]
@@ -82,17 +83,56 @@ def _slabs(rng: np.random.Generator, rows: int) -> list[Points]:
     ]
 
 
+def _figures(rng: np.random.Generator, rows: int) -> list[Points]:
+    """Strokes, rings, discs and blobs of unlike widths and densities, which do not touch."""
+    count, unevenness = max(2, min(rows // 80, rng.integers(2, 9))), rng.choice([0.2, 0.6, 1])
+    shares, parts = np.exp(rng.normal(0, unevenness, count)), []
+    gap = rng.uniform(0.15, 0.6)
+    for share in shares:
+        size, kind = 25 + int(rows * share / shares.sum()), rng.integers(5)
+        t = rng.random(size) ** rng.choice([1, 1, 1.6])
+        blur = np.exp(rng.uniform(-5, -2)) * rng.normal(size=(size, 2)) @ [1, 1j]
+        if kind < 2:
+            figure = rng.uniform(1, 5) * t + 1j * rng.uniform(0, 0.7) * np.sin(rng.uniform(2, 9) * t) + blur
+        elif kind == 2:
+            figure = np.exp(2j * np.pi * t) + blur
+        elif kind == 3:
+            figure = np.sqrt(t) * np.exp(2j * np.pi * rng.random(size))
+        else:
+            figure = rng.normal(0, 0.3, (size, 2)) @ [1, 1j]
+        figure = figure * rng.uniform(0.5, 1.5) * np.exp(2j * np.pi * rng.random())
+        figure, away = np.c_[figure.real, figure.imag], rng.normal(size=2)
+        placed = KDTree(np.vstack(parts)) if parts else None
+        while placed and placed.query(figure[:300])[0].min() < gap:
+            figure = figure + 0.1 * away / np.linalg.norm(away)
+        parts.append(figure)
+    return parts
+
+
+def _coils(rng: np.random.Generator, rows: int) -> list[Points]:
+    """Long thin spirals, which have chance gaps along them and grow sparser outwards."""
+    count, turns, size = rng.integers(2, 4), rng.uniform(1, 3), max(rows // 2, 250)
+    blur, parts = np.exp(rng.uniform(-5, -2)), []
+    for at in range(count):
+        t = turns * rng.random(size) ** rng.choice([0.6, 1])
+        coil = count * (0.3 + t) * np.exp(2j * np.pi * (t + at / count))
+        parts.append(np.c_[coil.real, coil.imag] + rng.normal(0, blur, (size, 2)))
+    return parts
+
+
 def _stacked(parts: list[Points], noise: Points) -> tuple[Points, Labels]:
     labels = np.repeat([*range(len(parts)), -1], [*map(len, parts), len(noise)])
     return np.vstack([*parts, noise]), labels
 
 
 def generated() -> Iterator[Labelled]:
-    """The last few are large, since chance makes more and longer-lived clusters there."""
-    for seed in range(128):
+    """A few are large, since chance makes more and longer-lived clusters there."""
+    for seed in range(218):
         rng = np.random.default_rng(seed)
         make = [_blobs, _curves, _blobs, _slabs][seed % 4]
-        rows = int(np.exp(rng.uniform(np.log(150), np.log(6000)))) if seed < 120 else 30_000
+        if seed >= 128:
+            make = [_figures, _figures, _coils][seed % 3]
+        rows = int(np.exp(rng.uniform(np.log(150), np.log(6000)))) if seed // 8 != 15 else 30_000
         parts = make(rng, rows)
         low, high = np.vstack(parts).min(0), np.vstack(parts).max(0)
         size = int(rows * rng.choice([0, 0, 0, 0.05, 0.2]))
@@ -119,6 +159,9 @@ def unstructured() -> Iterator[Labelled]:
     """One uniform or Gaussian cluster."""
     rng = np.random.default_rng(2000)
     for rows in (60, 200, 600, 2000, 6000):
-        for dims in (1, 2, 2, 2, 3, 3, 5, 10, 40):
+        for dims in (2, 2, 2, 3, 3, 5, 10, 40):
             for draw in (rng.uniform, rng.normal):
                 yield f"{draw.__name__}-{rows}x{dims}", draw(size=(rows, dims)), np.zeros(rows, np.int64)
+        yield f"uniform-{rows}x1", rng.random((rows, 1)), np.zeros(rows, np.int64)
+    for dims in (2, 2, 2, 2, 3) * 2:
+        yield f"normal-20000x{dims}", rng.normal(size=(20_000, dims)), np.zeros(20_000, np.int64)

@@ -14,3 +14,4 @@ mod nearest;
 mod queries;
 mod support;
 mod tiles;
+mod tune;

@@ -30,13 +30,13 @@ fn the_printed_eps_repeats_the_run() {
     let folder = Folder::with(EXAMPLE);
     for columns in ["", "--lat y --lon x"] {
         let eps = folder.run(&format!("eps in.csv {columns}")).0;
-        let (rows, summary) = folder.run(&format!("cluster in.csv {columns}"));
+        let (rows, summary) = folder.run(&format!("cluster in.csv {columns} --min-samples 5"));
         assert_has(&summary, &format!("eps:      {}, by the ", eps.trim()));
         assert_eq!(folder.run(&format!("cluster in.csv {columns} --eps {eps}")).0, rows);
         let exact = |options: &str| {
             folder.json(&format!("cluster in.csv {columns} {options} -o out.npy"))["eps"].clone()
         };
-        assert_eq!(exact(&format!("--eps {eps}")), exact(""));
+        assert_eq!(exact(&format!("--eps {eps}")), exact("--min-samples 5"));
     }
 }
 
@@ -76,11 +76,15 @@ fn auto_says_when_there_is_no_clear_structure() {
 #[test]
 fn a_lopsided_result_suggests_the_next_step() {
     let folder = Folder::with(EXAMPLE);
-    assert_has(&folder.run("cluster in.csv --eps 0.01").1, "nearly all points are noise; try --eps 0.02");
-    assert_has(
-        &folder.run("cluster in.csv --eps 4").1,
-        "one giant cluster holds nearly all points; try --eps 2",
-    );
+    for (eps, fault) in
+        [("0.01", "nearly all points are noise"), ("4", "one giant cluster holds nearly all points")]
+    {
+        let summary = folder.run(&format!("cluster in.csv --eps {eps}")).1;
+        let hint = summary.split_once(&format!("{fault}; try ")).unwrap().1;
+        let (option, outcome) = hint.split_once(", which gives ").unwrap();
+        assert!(outcome.starts_with("6 clusters"), "{outcome}");
+        assert_has(&folder.run(&format!("cluster in.csv {option}")).1, "6 clusters");
+    }
     assert!(!folder.run("cluster in.csv").1.contains("note:"));
 }
 

@@ -1,5 +1,6 @@
 //! Drives the real binary. The Python tests beside this folder cover the binary formats and the docs.
 
+mod automatic;
 mod clustering;
 mod columns;
 mod eps;

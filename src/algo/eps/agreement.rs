@@ -10,13 +10,17 @@ use crate::runtime::memory::{collected, filled};
 
 /// A row is as likely noise as not if it joins its cluster when the log of a neighbourhood's volume is this
 /// much above the mean for the rows before it.
-const NOISE_GROWTH: f64 = 2.93;
+const NOISE_GROWTH: f64 = 2.62;
+/// What is added to that where a row of noise would be a cluster of its own copies. Not fitted: it is what
+/// keeps the tails of a Gaussian.
+const GROWTH_WITH_NO_NOISE: f64 = 2.0;
 /// How fast the log of those odds rises with that growth.
-const NOISE_SLOPE: f64 = 2.04;
-/// An index within this of the best is as good.
-const TOLERANCE: f64 = 0.00479;
+const NOISE_SLOPE: f64 = 2.29;
+/// An index within this of the best is as good. Not fitted: the mean index hardly depends on it, and this
+/// much moves eps off the edge of a gap.
+const TOLERANCE: f64 = 0.005;
 /// How far through the levels that are as good the choice lies.
-const PLACE_IN_RANGE: f64 = 0.744;
+const PLACE_IN_RANGE: f64 = 0.684;
 
 /// A branch's rows so far.
 #[derive(Clone, Copy, Default)]
@@ -42,8 +46,9 @@ struct Change {
 }
 
 /// The level that agrees best, and its index.
-pub(super) fn best_level(tree: &LevelTree, truth: &TrueClusters) -> Result<(f64, f64)> {
-    let scores = scores(tree.rows, &changes(tree, truth)?)?;
+pub(super) fn best_level(tree: &LevelTree, truth: &TrueClusters, can_have_noise: bool) -> Result<(f64, f64)> {
+    let noise_growth = NOISE_GROWTH + if can_have_noise { 0.0 } else { GROWTH_WITH_NO_NOISE };
+    let scores = scores(tree.rows, &changes(tree, truth, noise_growth)?)?;
     let best = (0..scores.len()).fold(0, |best, at| if scores[at] > scores[best] { at } else { best });
     let is_worse = |score: &f64| *score < scores[best] - TOLERANCE;
     let low = scores[..best].iter().rposition(is_worse).map_or(0, |at| at + 1);
@@ -53,8 +58,12 @@ pub(super) fn best_level(tree: &LevelTree, truth: &TrueClusters) -> Result<(f64,
     Ok((low as f64 + (PLACE_IN_RANGE * (high - low) as f64).floor(), scores[best]))
 }
 
-fn changes(tree: &LevelTree, truth: &TrueClusters) -> Result<Vec<Change>> {
-    let branches = &tree.condensed.branches;
+fn changes(tree: &LevelTree, truth: &TrueClusters, noise_growth: f64) -> Result<Vec<Change>> {
+    let (branches, steps) = (&tree.condensed.branches, &tree.condensed.steps);
+    // The rows outside the true clusters are their fringes if they are few, and noise if they are many.
+    let outside = 1.0
+        - steps.iter().map(|step| f64::from(step.rows) * truth.whole[step.branch as usize]).sum::<f64>()
+            / tree.rows;
     let mut changes = filled(Change::default(), tree.top() + 1)?;
     let mut contents = filled(Contents::default(), branches.len())?;
     let mut families = tree.families().peekable();
@@ -69,16 +78,17 @@ fn changes(tree: &LevelTree, truth: &TrueClusters) -> Result<Vec<Change>> {
             }
         }
     };
-    for step in &tree.condensed.steps {
+    for step in steps {
         meet_up_to(step.weight, &mut contents, &mut changes);
         let (all, change) = (&mut contents[step.branch as usize], &mut changes[step.weight as usize]);
         let (rows, levels) = (f64::from(step.rows), f64::from(step.rows) * step.weight);
         let growth = tree.growth(step.weight - (all.levels + levels) / (all.rows + rows));
-        let members = rows / (1.0 + (NOISE_SLOPE * (growth - NOISE_GROWTH)).exp());
+        let members = rows / (1.0 + (NOISE_SLOPE * (growth - noise_growth)).exp());
         change.rows += rows;
-        change.strays += rows - members;
+        let whole = truth.whole[step.branch as usize];
+        change.strays += rows - members * (1.0 - outside * (1.0 - whole));
         change.pairs += rows * (all.rows + rows / 2.0);
-        change.true_pairs += truth.whole[step.branch as usize] * members * (all.members + members / 2.0);
+        change.true_pairs += whole * members * (all.members + members / 2.0);
         all.add(Contents { rows, levels, members });
     }
     meet_up_to(f64::INFINITY, &mut contents, &mut changes);

@@ -18,7 +18,7 @@ use crate::runtime::{Cancel, Result};
 /// The values that an automatic min_samples chooses between. A third gained little for its time.
 pub(super) const MIN_SAMPLES: [usize; 2] = [5, 20];
 /// What the larger one's merit is multiplied by. `python scripts/auto_rule fit` fitted it.
-const LARGER_BONUS: f64 = 1.11;
+const LARGER_BONUS: f64 = 1.15;
 /// Fewer clusters than this are not taken for scan lines, since spirals and rings look the same close up.
 const FEWEST_SCAN_LINES: usize = 20;
 /// eps is at least this many times a grid's diagonal, so that the grid stays whole whatever its rounding.
@@ -53,18 +53,23 @@ pub(super) fn choose(
     cancel: &Cancel,
 ) -> Result<Choice> {
     let repeats = Repeats::find(&all)?;
-    let common = repeats.as_ref().filter(|repeats| repeats.are_common());
+    // At min_samples 2 every repeat is a cluster, so none can be passed over.
+    let common = repeats.as_ref().filter(|repeats| repeats.are_common() || tried == [2]);
     let rows = common.map(|repeats| &repeats.distinct[..]);
     let distinct = rows.map(|rows| source.tree(Some(rows), all.spanning.min_samples)).transpose()?;
     let tree = distinct.as_ref().unwrap_or(&all);
 
     let diagonal = source.grid_diagonal(rows)?;
-    let mut best =
-        best_candidate(tree, tried, diagonal.map_or(0.0, |diagonal| diagonal * GRID_MARGIN), cancel)?;
+    let resolution = diagonal.map_or(0.0, |diagonal| diagonal * GRID_MARGIN);
+    let can_have_noise =
+        tried.len() > 1 || common.is_none_or(|repeats| 2 * repeats.typical_copies() < tried[0]);
+    let mut reading = Reading { tree, resolution, can_have_noise, cancel };
+    let mut best = reading.best_candidate(tried)?;
     if best.clusters >= FEWEST_SCAN_LINES
         && let Some(spacing) = source.line_spacing(rows)?.filter(|&spacing| Some(spacing) > best.eps)
     {
-        best = best_candidate(tree, tried, spacing, cancel)?;
+        reading.resolution = spacing;
+        best = reading.best_candidate(tried)?;
     }
 
     let mut min_samples = best.spanning.min_samples;
@@ -89,46 +94,49 @@ pub(super) fn choose(
     Ok(Choice { eps, min_samples, range, source: eps_source })
 }
 
-/// `resolution` is the least eps that can mean anything.
-fn best_candidate<'a>(
+/// How a tree is read.
+#[derive(Clone, Copy)]
+struct Reading<'a> {
     tree: &'a EpsTree,
-    tried: &[usize],
+    /// The least eps that can mean anything.
     resolution: f64,
-    cancel: &Cancel,
-) -> Result<Candidate<'a>> {
-    let mut best = candidate(tree, tried[0], resolution, cancel)?;
-    for &min_samples in &tried[1..] {
-        let larger = candidate(tree, min_samples, resolution, cancel)?;
-        if larger.merit.map(|merit| merit * LARGER_BONUS) > best.merit {
-            best = larger;
-        }
-    }
-    Ok(best)
+    /// Whether a row's own copies are too few to make it core.
+    can_have_noise: bool,
+    cancel: &'a Cancel,
 }
 
-fn candidate<'a>(
-    lists: &'a EpsTree,
-    min_samples: usize,
-    resolution: f64,
-    cancel: &Cancel,
-) -> Result<Candidate<'a>> {
-    let spanning = lists.lowered(min_samples, cancel)?;
-    let positive = spanning.positive_edges();
-    // The odd near copy says nothing about the clusters' scale, unless a pair is a cluster.
-    let ignored = if min_samples == 2 { 0 } else { positive.len() / 100 };
-    let Some(floor) = positive.get(ignored).map(|edge| edge.weight.max(resolution)) else {
-        return Ok(Candidate { spanning, eps: None, merit: None, clusters: 0 });
-    };
-    let tree = LevelTree::new(&spanning, lists, floor, cancel)?;
-    let Some(truth) = TrueClusters::find(&tree)? else {
-        // The margin keeps a lattice whole, whatever its rounding.
-        let eps = (bulk_eps(&spanning)?.max(tree.eps(last_split(&tree))) * 1.05).min(f64::MAX);
-        return Ok(Candidate { spanning, eps: Some(eps), merit: None, clusters: 1 });
-    };
-    cancel.check()?;
-    let (level, index) = best_level(&tree, &truth)?;
-    let (eps, merit) = (Some(tree.eps(level)), Some(truth.worth * index));
-    Ok(Candidate { spanning, eps, merit, clusters: tree.clusters_at(level) })
+impl<'a> Reading<'a> {
+    fn best_candidate(self, tried: &[usize]) -> Result<Candidate<'a>> {
+        let mut best = self.candidate(tried[0])?;
+        for &min_samples in &tried[1..] {
+            let larger = self.candidate(min_samples)?;
+            if larger.merit.map(|merit| merit * LARGER_BONUS) > best.merit {
+                best = larger;
+            }
+        }
+        Ok(best)
+    }
+
+    fn candidate(self, min_samples: usize) -> Result<Candidate<'a>> {
+        let Self { tree: lists, resolution, can_have_noise, cancel } = self;
+        let spanning = lists.lowered(min_samples, cancel)?;
+        let positive = spanning.positive_edges();
+        // The odd near copy says nothing about the clusters' scale, unless a pair is a cluster.
+        let ignored = if min_samples == 2 { 0 } else { positive.len() / 100 };
+        let Some(floor) = positive.get(ignored).map(|edge| edge.weight.max(resolution)) else {
+            return Ok(Candidate { spanning, eps: None, merit: None, clusters: 0 });
+        };
+        let tree = LevelTree::new(&spanning, lists, floor, cancel)?;
+        let Some(truth) = TrueClusters::find(&tree)? else {
+            // The margin keeps a lattice whole, whatever its rounding.
+            let eps = (bulk_eps(&spanning)?.max(tree.eps(last_split(&tree))) * 1.05).min(f64::MAX);
+            return Ok(Candidate { spanning, eps: Some(eps), merit: None, clusters: 1 });
+        };
+        cancel.check()?;
+        let (level, index) = best_level(&tree, &truth, can_have_noise)?;
+        let (eps, merit) = (Some(tree.eps(level)), Some(truth.worth * index));
+        Ok(Candidate { spanning, eps, merit, clusters: tree.clusters_at(level) })
+    }
 }
 
 /// An eps at which all but the sparsest rows are core, judged from the denser half so that noise has no say.

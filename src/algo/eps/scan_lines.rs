@@ -16,9 +16,15 @@ const NEIGHBORS: usize = 48;
 const WIDTH: f64 = 0.25;
 /// Fewer neighbours than this are often in line by chance.
 const FEWEST_IN_LINE: usize = 3;
+/// Lines that come in close pairs show only as a surface. This many neighbours tell whether it is one.
+const SURFACE_NEIGHBORS: usize = 24;
+/// Points are a surface if less than this share of their variance is across it.
+const THICKNESS: f64 = 0.02;
+/// On a surface, this many neighbours reach the lines on both sides.
+const SURROUNDING: usize = 12;
 
-/// The distance within which three points in four have a neighbour off their own line, if at least half
-/// lie on a line with another beside it.
+/// The distance within which nine points in ten reach the next line, if at least half lie on a line with
+/// another beside it, or on a surface in space.
 pub(super) fn spacing(input: Input) -> Result<Option<f64>> {
     let space = input.space;
     if !(2..=3).contains(&space.dims())
@@ -27,6 +33,8 @@ pub(super) fn spacing(input: Input) -> Result<Option<f64>> {
     {
         return Ok(None);
     }
+    let is_in_space =
+        space.transform() == Transform::Plain && space.bounds().filter(|(low, high)| low < high).count() == 3;
     let picked = sample(space, None, SAMPLE)?;
     let found = nearest(&Pairing::new(input, None, None)?.with_queries(&picked)?, NEIGHBORS)?;
     let point = |row: u32| {
@@ -34,7 +42,7 @@ pub(super) fn spacing(input: Input) -> Result<Option<f64>> {
         space.coordinates(row as usize, &mut point);
         point
     };
-    let (mut spacings, mut on_lines) = (Vec::new(), 0);
+    let (mut spacings, mut scanned) = (Vec::new(), 0);
     for ((&row, near), distances) in picked.iter().zip(found.rows.rows()).zip(found.distances.rows()) {
         let (from, copies) = (point(row), distances.iter().take_while(|&&distance| distance == 0.0).count());
         let offset = |&other: &u32| std::array::from_fn(|axis| point(other)[axis] - from[axis]);
@@ -50,12 +58,30 @@ pub(super) fn spacing(input: Input) -> Result<Option<f64>> {
             ends_a_tie(count) && last_tie(count).all(|end| is_in_line(&offsets[..count], offsets[end]))
         };
         let in_line = (1..offsets.len()).rev().find(is_line).unwrap_or(0);
+        let nearer =
+            distances.iter().take_while(|&&distance| distance < distances[SURFACE_NEIGHBORS]).count();
+        let is_on_surface = is_in_space && is_flat(&offsets[..nearer.saturating_sub(copies)]);
         // A line that fills the list has no other near it.
-        on_lines += usize::from((FEWEST_IN_LINE..NEIGHBORS - 4).contains(&in_line));
-        spacings.push(distances[(copies + in_line).min(NEIGHBORS - 1)]);
+        let has_next_line = in_line < NEIGHBORS - 4;
+        scanned += usize::from(has_next_line && (in_line >= FEWEST_IN_LINE || is_on_surface));
+        let passed = in_line.max(if is_on_surface { SURROUNDING - 1 } else { 0 });
+        spacings.push(distances[(copies + passed).min(NEIGHBORS - 1)]);
     }
     spacings.sort_unstable_by(f64::total_cmp);
-    Ok(spacings.get(spacings.len() * 3 / 4).copied().filter(|_| 2 * on_lines >= picked.len()))
+    Ok(spacings.get(spacings.len() * 9 / 10).copied().filter(|_| 2 * scanned >= picked.len()))
+}
+
+/// Whether the offsets lie near one plane through 0.
+fn is_flat(offsets: &[[f64; 3]]) -> bool {
+    let unit = offsets.iter().flatten().fold(0.0, |most: f64, value| most.max(value.abs()));
+    let moment = |(a, b): (usize, usize)| {
+        offsets.iter().map(|offset| offset[a] / unit * (offset[b] / unit)).sum::<f64>()
+    };
+    let [xx, yy, zz, xy, xz, yz] = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)].map(moment);
+    let minors = xx * yy - xy * xy + xx * zz - xz * xz + yy * zz - yz * yz;
+    let determinant = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz);
+    // The determinant over the minors is about the least eigenvalue, where that is small.
+    determinant < THICKNESS * minors * (xx + yy + zz)
 }
 
 /// Whether the offsets all lie near the line from 0 through `end`.

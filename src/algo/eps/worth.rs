@@ -9,17 +9,21 @@ use crate::runtime::memory::{collected, filled, zeroed};
 
 /// With no structure, the longest life of a cluster of s among n rows is about
 /// `CHANCE_SCALE` × log n / s^`CHANCE_DECLINE`.
-const CHANCE_SCALE: f64 = 2.99;
-const CHANCE_DECLINE: f64 = 0.845;
-/// How much less the decline is in one dimension, where a single gap is enough to make a split.
-const LINE_DECLINE: f64 = 0.387;
+const CHANCE_SCALE: f64 = 3.19;
+const CHANCE_DECLINE: f64 = 0.815;
+/// How much less the decline is for a clear split in one dimension, where a single gap makes one by chance.
+const LINE_DECLINE: f64 = 0.305;
 /// The share of that longest life which is taken off every cluster's.
-const DISCOUNT: f64 = 0.429;
+const DISCOUNT: f64 = 0.61;
 /// A branch keeps this power of a child's share of its rows, times the child's life. So a cluster that
 /// swallows a small one lives on, and two of like size start anew.
-const CARRY: f64 = 9.73;
+const CARRY: f64 = 16.0;
+/// The same in one dimension, where a curve is first many pieces of like size.
+const LINE_CARRY: f64 = 3.33;
+/// A cluster is worth this power of its stake, times the root of its life beyond chance.
+const STAKE_POWER: f64 = 0.614;
 /// The odds that a branch is one cluster are this power of its worth over that of the clusters within it.
-const SHARPNESS: f64 = 7.25;
+const SHARPNESS: f64 = 10.4;
 /// A branch with over this many times the rows of all the rest is split only where that is clear. Not fitted.
 pub(super) const DOMINANCE: f64 = 6.0;
 
@@ -56,8 +60,11 @@ impl TrueClusters {
         let can_split = |at: usize, tally: &Tally| {
             tally.has_clear_split || size(at) <= DOMINANCE * (root_sizes[at] - size(at))
         };
-        let decline = CHANCE_DECLINE - LINE_DECLINE * (2.0 - tree.dimension).max(0.0);
-        let longest_by_chance = |rows: f64| CHANCE_SCALE * tree.rows.ln() / rows.powf(decline);
+        // This runs from 0 in two dimensions or more, to 1 along a line.
+        let thinness = (2.0 - tree.dimension).max(0.0);
+        let carry = CARRY.powf(1.0 - thinness) * LINE_CARRY.powf(thinness);
+        let clear_decline = CHANCE_DECLINE - LINE_DECLINE * thinness * thinness;
+        let chance = CHANCE_SCALE * tree.rows.ln();
 
         // A root never ends, so its mass is not a number that anything reads.
         let mut tallies = filled(Tally::default(), branches.len())?;
@@ -74,10 +81,11 @@ impl TrueClusters {
                 let child = &mut tallies[at];
                 // The stake is the rows that this meeting costs: the child's own, or its rival's if fewer.
                 let (life, stake) = (tree.growth(child.mass / size(at)), size(at).min(second_size));
-                child.worth = (stake * (life - DISCOUNT * longest_by_chance(size(at))).max(0.0)).sqrt();
-                let is_clear = life > longest_by_chance(stake);
+                let beyond_chance = life - DISCOUNT * chance / size(at).powf(CHANCE_DECLINE);
+                child.worth = stake.powf(STAKE_POWER) * beyond_chance.max(0.0).sqrt();
+                let is_clear = life > chance / stake.powf(clear_decline);
                 last_end = is_clear.then_some(branch.start).or(last_end);
-                tally.mass += child.mass * (size(at) / inherited).powf(CARRY);
+                tally.mass += child.mass * (size(at) / inherited).powf(carry);
                 tally.worth_within +=
                     child.worth.max(if can_split(at, child) { child.worth_within } else { 0.0 });
                 tally.has_clear_split |= is_clear || child.has_clear_split;
