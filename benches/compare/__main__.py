@@ -12,10 +12,22 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-SUITES = ["main", "variants", "dimensions", "hard", "scaling", "nearest", "tree", "hdbscan"]
+SUITES = [
+    "main",
+    "variants",
+    "dimensions",
+    "hard",
+    "scaling",
+    "nearest",
+    "queries",
+    "radius",
+    "tree",
+    "hdbscan",
+]
 PACKAGES = [
     *("dbscan==1.0.0", "quitefastmst==0.9.2", "scikit-learn==1.9.1", "scikit-learn-intelex==2026.2.0"),
     *("torch==2.7.1", "fast_hdbscan", "matplotlib", "ninja", "scipy", "setuptools", "wheel"),
+    *("faiss-cpu==1.16.1", "pynanoflann==0.10.0"),
 ]
 
 

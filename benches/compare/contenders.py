@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 EARTH_RADIUS = 6_371_008.8
+NEAREST = 8
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -139,6 +140,65 @@ def fast_hdbscan(module: ModuleType, problem: Problem) -> Call:
     return lambda: module.HDBSCAN(min_cluster_size=10).fit(points).labels_
 
 
+def split(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to index, and every third row as a query."""
+    is_query = np.arange(len(points)) % 3 == 0
+    return points[~is_query], points[is_query]
+
+
+def corescan_search(module: ModuleType, problem: Problem, by_radius: bool = False) -> Call:
+    rows, queries = split(problem.points)
+    search = partial(module.NearestNeighbors, metric=problem.our_metric, backend="cpu")
+    if by_radius:
+        return lambda: search().fit(rows).radius_neighbors_graph(queries, problem.eps).indptr
+    return lambda: search().fit(rows).kneighbors(queries, NEAREST)[1]
+
+
+def ckdtree_search(module: ModuleType, problem: Problem, by_radius: bool = False) -> Call:
+    points, radius, _ = problem.flattened()
+    rows, queries = split(points.astype("f8"))
+    if points.shape[1] > 20:
+        return None
+    # These two settings about halve the time that it takes to build.
+    tree = partial(module.cKDTree, rows, balanced_tree=False, compact_nodes=False)
+    if by_radius:
+        return lambda: len(tree().query_ball_point(queries, radius, workers=CORES))
+    return lambda: tree().query(queries, NEAREST, workers=CORES)[1]
+
+
+def nanoflann_search(module: ModuleType, problem: Problem, by_radius: bool = False) -> Call:
+    points, radius, _ = problem.flattened()
+    rows, queries = split(points)
+
+    def call() -> Any:
+        tree = module.KDTree(n_neighbors=NEAREST, radius=radius)
+        tree.fit(rows)
+        if by_radius:
+            return len(tree.radius_neighbors(queries, return_distance=False, n_jobs=CORES))
+        return tree.kneighbors(queries, n_jobs=CORES)[1]
+
+    return call if points.shape[1] <= 20 else None
+
+
+def faiss_search(module: ModuleType, problem: Problem, by_radius: bool = False) -> Call:
+    points, radius, _ = problem.flattened()
+    rows, queries = split(points.astype("f4"))
+
+    def call() -> Any:
+        index = module.IndexFlatL2(rows.shape[1])
+        index.add(rows)
+        return index.range_search(queries, radius**2)[0] if by_radius else index.search(queries, NEAREST)[1]
+
+    return call if points.shape[1] > 20 else None
+
+
+SEARCHES = {
+    "corescan": ("corescan", corescan_search),
+    "cKDTree": ("scipy.spatial", ckdtree_search),
+    "pynanoflann": ("pynanoflann", nanoflann_search),
+    "faiss": ("faiss", faiss_search),
+}
+
 CONTENDERS: dict[str, tuple[str, Callable[[ModuleType, Problem], Call]]] = {
     "corescan": ("corescan", corescan),
     "corescan, 1 thread": ("corescan", partial(corescan, threads=1)),
@@ -156,6 +216,10 @@ CONTENDERS: dict[str, tuple[str, Callable[[ModuleType, Problem], Call]]] = {
     "quitefastmst tree": ("quitefastmst", quitefastmst_tree),
     "corescan HDBSCAN": ("corescan", corescan_hdbscan),
     "fast_hdbscan": ("fast_hdbscan", fast_hdbscan),
+    **{f"{name} nearest": search for name, search in SEARCHES.items()},
+    **{
+        f"{name} radius": (module, partial(call, by_radius=True)) for name, (module, call) in SEARCHES.items()
+    },
 }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import points
 
 PEERS = ["dbscan-torch", "dbscan", "scikit-learn-intelex", "scikit-learn"]
+SEARCH_PEERS = ["cKDTree", "pynanoflann", "faiss"]
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,8 @@ SUITES = {
     "hard": Suite(hard, ["corescan"], [], window=1),
     "scaling": Suite(scaling, ["corescan"], [], window=4),
     "nearest": Suite(workloads, ["corescan 4-dist"], ["quitefastmst", "cKDTree", "scikit-learn brute"], 10),
+    "queries": Suite(workloads, ["corescan nearest"], [f"{name} nearest" for name in SEARCH_PEERS]),
+    "radius": Suite(workloads, ["corescan radius"], [f"{name} radius" for name in SEARCH_PEERS]),
     "tree": Suite(for_trees, ["corescan tree"], ["quitefastmst tree"]),
     "hdbscan": Suite(for_trees, ["corescan HDBSCAN"], ["fast_hdbscan"], enough=30),
 }

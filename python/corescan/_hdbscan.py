@@ -221,7 +221,7 @@ class HDBSCAN(Clusterer):
         check_is_fitted(self)
         height = _parameters.positive("cut_distance", cut_distance)
         size, labels = _parameters.count("min_cluster_size", min_cluster_size), self.labels_.copy()
-        labels[labels > INFINITE_ROW] = self._state.tree.cut(height, size, self._hardware()[1])
+        labels[labels > INFINITE_ROW] = self._state.tree.cut(height, size, self._execution().threads)
         return labels
 
     def __sklearn_tags__(self) -> Any:

@@ -1,6 +1,7 @@
 """The estimator that stands in for scikit-learn's NearestNeighbors."""
 
 import math
+import sys
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -223,7 +224,9 @@ class NearestNeighbors(Estimator):
 
     def _within(self, X: Matrix, radius: float | None, has_distances: bool, is_sorted: bool) -> NeighborLists:
         queries, radius = self._queries(X), _checked_radius(self.radius if radius is None else radius)
-        if radius < math.inf:
+        if radius == math.inf:
+            radius = sys.float_info.max
+        else:
             queries.metric.check_radius("radius", radius)
         return queries.within(self._state, RadiusRequest(radius, has_distances, is_sorted), X is None)
 

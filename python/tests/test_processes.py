@@ -63,6 +63,22 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours():
 
 
 @posix
+def test_ctrl_c_stops_the_other_long_calls():
+    run_python(
+        """
+        import os, signal, threading, numpy as np, pytest, corescan
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        X = np.random.default_rng(0).random((600_000, 48), np.float32)
+        search = corescan.NearestNeighbors(metric="manhattan").fit(X)
+        for call in search.kneighbors, lambda: corescan.dbcv(X, np.arange(len(X)) % 2):
+            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+            with pytest.raises(KeyboardInterrupt):
+                call()
+        """
+    )
+
+
+@posix
 def test_a_forked_child_fits_after_its_parent():
     run_python(
         f"""

@@ -38,6 +38,18 @@ fn a_software_adapter_is_always_called_one() {
 }
 
 #[test]
+fn a_device_is_chosen_by_number_or_name() {
+    let folder = Folder::with(POINTS);
+    let name = folder.json("devices")[0]["name"].as_str().unwrap().split(' ').next().unwrap().to_uppercase();
+    let expected = folder.labels(&format!("in.csv {SETTINGS} --backend cpu"));
+    for device in ["0", &name] {
+        assert_eq!(folder.labels(&format!("in.csv {SETTINGS} --backend gpu --device {device}")), expected);
+    }
+    assert_has(&folder.fail(&format!("cluster in.csv {SETTINGS} --device 99")), " 0 (");
+    assert_has(&folder.fail(&format!("cluster in.csv {SETTINGS} --backend cpu --device 0")), "--device needs");
+}
+
+#[test]
 fn bench_reads_a_folder_of_workloads() {
     let folder = Folder::with("");
     npyz::to_file_1d(folder.path("line.npy"), [0.0, 0.1, 5.0, 5.1, 9.0]).unwrap();

@@ -15,8 +15,8 @@ def nearest(search: Search, rows: int, k: int, threads: int) -> tuple[Doubles, R
         lengths, found, measured = _ordered(chunk, is_nearest_first=True)
         if (is_short := lengths < k).any():
             raise ValueError(
-                f"{k} neighbors per sample are required, but row {done + is_short.argmax()} has a distance to "
-                f"only {lengths[is_short][0]}"
+                f"{k} neighbors per sample are required, but row {done + is_short.argmax()} has a "
+                f"distance to only {lengths[is_short][0]}"
             )
         places = (np.cumsum(lengths, dtype=np.intp) - lengths)[:, None] + np.arange(k)
         part = slice(done, done + len(lengths))

@@ -185,3 +185,13 @@ fn write_every_shader() {
     }
     assert!(files_under(&folder).len() >= all.len());
 }
+
+#[test]
+#[ignore = "compiles every shader on the first adapter, for a driver that prints its statistics"]
+fn compile_every_shader() {
+    let context = super::own_device();
+    for (source, _) in all_shaders() {
+        eprintln!("compiling {}", source.label());
+        assert!(context.pipelines.get(&context.device, &source).is_ok());
+    }
+}
