@@ -140,7 +140,7 @@ def test_a_table_gets_its_labels_after_any_step(anywhere, survey, step):
     labelled = DBSCAN(0.1, part_size=1500).fit_assign(table, ["x", "y"], weight_column="weight")
     found = labelled.compute()
     assert list(found) == [*table.columns, "cluster"] and (found.dtypes == labelled.dtypes).all()
-    assert sorted(found.x) == sorted(table.compute(scheduler="synchronous").x)
+    assert sorted(found.x) == sorted(table.compute().x)
     expected = corescan.DBSCAN(0.1).fit_predict(found[["x", "y"]], sample_weight=found.weight)
     assert_array_equal(found.cluster, expected, strict=True)
     pd.testing.assert_frame_equal(labelled[labelled.cluster >= 0].compute(), found[found.cluster >= 0])

@@ -90,9 +90,10 @@ def test_a_forked_child_fits_after_its_parent():
 
         def check(generations):
             assert all((fit() == labels).all() for fit, labels in zip(fits, expected))
-            for call in corescan.devices, lambda: corescan.DBSCAN(backend="gpu").fit(X):
-                with pytest.raises(ValueError, match="forked"):
-                    call()
+            if {HAS_GPU}:
+                for call in corescan.devices, lambda: corescan.DBSCAN(backend="gpu").fit(X):
+                    with pytest.raises(ValueError, match="forked"):
+                        call()
             if generations:
                 in_child(generations - 1)
 
@@ -100,6 +101,43 @@ def test_a_forked_child_fits_after_its_parent():
         assert (fits[0]() == expected[0]).all()
         """
     )
+
+
+@posix
+@pytest.mark.skipif(not HAS_GPU, reason="CORESCAN_SKIP_GPU_TESTS is set")
+def test_a_forked_child_gets_the_gpu_if_its_parent_opened_no_driver():
+    run_python(
+        """
+        import multiprocessing, corescan
+        corescan.DBSCAN().fit([[0.0]]).predict([[0.0]])
+        corescan.HDBSCAN(2).fit([[0.0], [1.0]])
+
+        def check():
+            assert corescan.devices()
+            assert corescan.DBSCAN(backend="gpu").fit([[0.0]]).backend_ == "gpu"
+
+        child = multiprocessing.get_context("fork").Process(target=check)
+        child.start()
+        child.join(120)
+        child.kill()
+        assert child.exitcode == 0
+        """
+    )
+
+
+def test_a_large_fit_with_no_desktop_is_silent():
+    # The fit is large enough that the default back end looks for a GPU.
+    printed = run_python(
+        """
+        import os, numpy as np
+        for name in "XDG_RUNTIME_DIR", "DISPLAY", "WAYLAND_DISPLAY":
+            os.environ.pop(name, None)
+        os.dup2(1, 2)
+        import corescan
+        corescan.DBSCAN().fit(np.zeros((4_000_000, 4), np.float32))
+        """
+    )
+    assert printed == ""
 
 
 def test_the_interpreter_exits_while_a_daemon_thread_fits():
