@@ -1,9 +1,5 @@
 """Choosing a GPU."""
 
-import os
-import subprocess
-import sys
-
 import pytest
 from helpers import HAS_GPU, blobs, run_python
 from numpy.testing import assert_array_equal
@@ -51,10 +47,3 @@ def test_a_device_of_another_kind_is_refused(device):
 def test_dask_workers_take_turns_on_each_machine():
     workers = ["tcp://10.0.0.1:9", "tcp://10.0.0.2:5", "tcp://10.0.0.1:3", "tcp://10.0.0.1:7"]
     assert [turn(worker, workers) for worker in workers] == [2, 0, 0, 1]
-
-
-def test_listing_devices_prints_nothing_without_a_desktop():
-    hidden = ("XDG_RUNTIME_DIR", "NODEVICE_SELECT")
-    environment = {name: value for name, value in os.environ.items() if name not in hidden}
-    command = [sys.executable, "-c", "import corescan; corescan.devices()"]
-    assert subprocess.run(command, env=environment, capture_output=True, check=True).stderr == b""

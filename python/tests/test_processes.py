@@ -142,15 +142,15 @@ def test_a_forked_child_gets_the_gpu_if_its_parent_opened_no_driver():
 
 
 def test_a_large_fit_with_no_desktop_is_silent():
-    # The fit is large enough that the default back end looks for a GPU.
     printed = run_python(
         """
         import os, numpy as np
-        for name in "XDG_RUNTIME_DIR", "DISPLAY", "WAYLAND_DISPLAY":
+        for name in "XDG_RUNTIME_DIR", "NODEVICE_SELECT", "DISPLAY", "WAYLAND_DISPLAY":
             os.environ.pop(name, None)
         os.dup2(1, 2)
         import corescan
         corescan.DBSCAN().fit(np.zeros((4_000_000, 4), np.float32))
+        corescan.devices()
         """
     )
     assert printed == ""
