@@ -35,7 +35,7 @@ mod _native {
     };
 
     #[pymodule_init]
-    fn init(_: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         // SAFETY: an import holds the GIL, which is all that guards Python's own changes to the environment.
         unsafe { corescan::silence_mesa() };
         Ok(())
