@@ -21,12 +21,12 @@ pub struct Execution(PyBackedStr, Option<String>, usize, Option<Py<PyAny>>);
 struct Hardware {
     backend: Backend,
     device: Option<String>,
-    /// 0 is one a core.
+    /// 0 means one thread for each core.
     threads: usize,
 }
 
-/// Each with the process that made it. A forked child can neither use nor drop its parent's threads and
-/// device, so none is ever removed.
+/// Every engine, with the process that made it. A forked child can neither use nor drop its parent's threads
+/// and device, so none is ever removed.
 ///
 /// `os.fork` needs the GIL, so a lock that is only held with the GIL is never inherited locked.
 static ENGINES: Mutex<Vec<(u32, Hardware, Engine)>> = Mutex::new(Vec::new());

@@ -9,7 +9,8 @@ use pyo3::prelude::*;
 use crate::engines::{Execution, tell_gpu_failure};
 use crate::errors::Result;
 
-/// Knows that the first search in an index is long, however few its queries, since it builds the index.
+/// Tracks whether an index has been searched. The first search builds it, and so is long however few its
+/// queries.
 pub struct Searches {
     rows: usize,
     columns: usize,

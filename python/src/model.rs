@@ -13,7 +13,7 @@ enum Cores {
     InGroups(corescan::GroupedModel<'static, i64>),
 }
 
-/// It keeps a copy of the core points.
+/// Labels new points. It keeps a copy of the core points.
 #[pyclass(frozen, module = "corescan._native")]
 pub struct Model {
     cores: Cores,

@@ -11,7 +11,8 @@ use crate::errors::{Failure, Result};
 use crate::kept::Searches;
 use crate::points::Job;
 
-/// It keeps a copy of the points. In its methods, no queries means the indexed rows, each without itself.
+/// Points to search in, of which it keeps a copy. In its methods, no queries means the indexed rows, each
+/// without itself.
 #[pyclass(frozen, module = "corescan._native")]
 pub struct Index {
     index: corescan::Index<'static>,

@@ -9,7 +9,7 @@ use crate::arrays::{Floats, Outcome, Vector, outcome};
 use crate::engines::{Execution, tell_gpu_failure};
 use crate::errors::Result;
 
-/// As the effort of a call: it can take long on any input.
+/// The effort of a call that can take long on any input, so that Ctrl-C is always watched for.
 pub const LONG: usize = usize::MAX;
 
 /// The points, their metric, and where the work runs.
@@ -72,7 +72,7 @@ pub fn both_distances(py: Python, found: KDistances) -> (Vector<f64>, Vector<f64
     (found.k_dist.into_pyarray(py), found.k_dist_prime.into_pyarray(py))
 }
 
-/// Runs DBSCAN, after finding eps if it is not given. Also returns that, and the back end that ran.
+/// Runs DBSCAN, after finding eps if it is not given. Also returns the eps, and the back end that ran.
 #[pyfunction]
 pub fn cluster<'py>(
     py: Python<'py>,

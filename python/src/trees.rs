@@ -15,7 +15,7 @@ use crate::lists::read;
 use crate::points::{Job, LONG};
 use crate::sparse::{Csr, SparsePairs};
 
-/// Reading a tree takes about a sixteenth as long for a row as a fit does for a value.
+/// The size, in values, of a fit that takes as long as reading a tree of this many rows.
 fn reading(rows: usize) -> usize {
     rows / 16
 }
@@ -112,7 +112,7 @@ impl Settings {
 #[pyclass(frozen, module = "corescan._native")]
 pub struct HdbscanTree {
     tree: corescan::HdbscanTree,
-    /// Those of the fit that built it. A stored tree has none.
+    /// The rules of the fit that built it. A stored tree has none.
     rules: Option<ClusterRules>,
 }
 

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use crate::errors::{Failure, Result};
 
 const POLL: Duration = Duration::from_millis(50);
-/// That of a main thread; shader compilers recurse deeply.
+/// As large as a main thread's stack, since shader compilers recurse deeply.
 const STACK_BYTES: usize = 8 << 20;
 
 /// The link between a running call and the Python thread that made it.

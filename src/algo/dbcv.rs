@@ -98,7 +98,8 @@ fn core_distances(space: &Space, rows: &[usize], run: &Run) -> Result<Vec<Member
 
 /// Prim's algorithm from the first member. Ties go to the earliest member and its earliest link.
 fn interior(space: &Space, members: &[Member], run: &Run) -> Result<Interior> {
-    // Each member that is not yet in the tree: its lightest edge to the tree, that edge's other end, and itself.
+    // Each member that is not yet in the tree: its lightest edge to the tree, that edge's other end, and
+    // itself.
     let mut outside = collected((1..members.len()).map(|at| (f64::INFINITY, 0, at)))?;
     let (mut edges, mut degrees, mut newest) = (reserved(members.len())?, zeroed::<u32>(members.len())?, 0);
     while !outside.is_empty() {

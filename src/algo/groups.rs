@@ -83,7 +83,8 @@ impl Groups {
     }
 }
 
-/// Numbers distinct keys from 0 as they first appear. Returns the numbers by key, and each key's number.
+/// Numbers distinct keys from 0 as they first appear. Returns the map from key to number, and the number of
+/// each row's key.
 pub(crate) fn number_keys<K: Hash + Eq>(
     keys: impl IntoIterator<Item = K>,
 ) -> Result<(HashMap<K, u32>, Vec<u32>)> {
@@ -102,8 +103,8 @@ pub(crate) fn row_sets(count: usize, group_of_row: &[u32]) -> Result<RowSets> {
     RowSets::new(count, group_of_row.iter().map(|&group| Some(group as usize)))
 }
 
-/// Does `work` on some rows as an input of their own. Their run is added to the whole one, which they
-/// describe if they `lead`.
+/// Does `work` on some rows as an input of their own. Their counts are added to the caller's run, which also
+/// takes their back end and method if `leads` is set.
 pub(crate) fn on_rows<R>(
     input: Input,
     rows: &[usize],

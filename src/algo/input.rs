@@ -52,13 +52,14 @@ impl<'a> Input<'a> {
 /// The indexed rows and the queries of one call, at a scale that suits both and the radius.
 pub(crate) struct Pairing<'a> {
     pub input: Input<'a>,
-    /// The indexed rows again, in the rare case that their own scale or axes will not do.
+    /// The indexed rows at another scale or with the zero axis, in the rare case that the queries or the
+    /// radius need it. Their layout is built anew.
     changed: Option<Box<(Space<'a>, Layout)>>,
     outside: Option<(Space<'a>, Layout)>,
 }
 
 impl<'a> Pairing<'a> {
-    /// With no `queries`, the indexed rows search around themselves.
+    /// With no `queries`, the indexed rows are the queries.
     pub fn new(input: Input<'a>, queries: Option<Space<'a>>, radius: Option<f64>) -> Result<Self> {
         radius.map_or(Ok(()), check_radius)?;
         let (outside, changed) = match (queries, radius) {
@@ -110,7 +111,7 @@ impl<'a> Pairing<'a> {
         Search { indexed: indexed.unwrap_or(self.input.indexed()), outside, question }
     }
 
-    /// Gives `work` a searcher. There must be a pair to search.
+    /// Gives `work` a searcher. Neither the indexed rows nor the queries may be empty.
     pub fn ask<R>(&self, question: Question, work: impl FnMut(&mut dyn Searcher) -> Result<R>) -> Result<R> {
         self.input.processor.ask(self.search(question), work)
     }

@@ -24,7 +24,8 @@ pub(crate) fn cluster_numbers(labels: &[i64], rows: usize) -> Result<Vec<u32>> {
     }
 }
 
-/// Each query's lowest cluster among the rows within `eps`. Every call on one layout has the same `clusters`.
+/// Each query's lowest cluster among the rows within `eps`. Every call on one layout must pass the same
+/// `clusters`, since work on them is kept there.
 pub(crate) fn predict(cores: Input, clusters: &[u32], eps: f64, queries: Space) -> Result<Vec<i64>> {
     let pairing = Pairing::new(cores, Some(queries), Some(eps))?;
     if pairing.is_empty() {
@@ -65,8 +66,8 @@ impl GroupedCores {
         Ok(self.indexed[group].get_or_init(|| Box::new(made)))
     }
 
-    /// Like [`predict`], within groups. `named` has a group and a query for each query whose group has
-    /// core points; the others are noise.
+    /// Like [`predict`], within groups. `named` holds a (group, query) pair for each query whose group has
+    /// core points; the other queries are noise.
     pub fn predict(
         &self,
         cores: Input,

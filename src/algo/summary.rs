@@ -91,7 +91,7 @@ fn describe(points: &Points, space: &Space, kinds: &[Kind], rows: &[usize]) -> R
             if max[1] - min[1] > half_turn || min[1] < -half_turn || max[1] > half_turn {
                 (min[1], max[1]) = shortest_arc(rows.iter().map(|&row| points.get(row, 1)), half_turn)?;
             }
-            // Copies of one place keep its exact position, which trigonometry would round.
+            // Copies of one place keep its exact latitude and longitude, which trigonometry would round.
             if min == max { min.clone() } else { place_above(&middle, half_turn).into() }
         }
     };

@@ -108,7 +108,7 @@ impl Engine {
         Cpu { level: self.level() }
     }
 
-    /// Gives back the GPU memory that is kept for later calls, apart from what a living index or dataset holds.
+    /// Gives back the GPU memory that is kept for later calls, apart from what a live index or dataset holds.
     pub fn release_gpu_memory(&self) {
         #[cfg(feature = "gpu")]
         self.gpu.release_memory();
@@ -119,7 +119,7 @@ impl Engine {
         self.gpu.open(accepts_software, self.gpu_buffer_limit, self.level())
     }
 
-    /// A run whose statistics hold until a back end gives its own.
+    /// Starts a run with a default back end and method, for calls that end without a search.
     pub(super) fn start<'a>(&self, monitor: &'a Monitor<'a>) -> Run<'a> {
         let (run, is_reference) = (Run::new(monitor), self.backend == Backend::Reference);
         let backend = if is_reference { Backend::Reference } else { Backend::Cpu };

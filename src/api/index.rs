@@ -34,7 +34,7 @@ pub struct Index<'a> {
 /// What to search around. Points, and anything that converts to them, convert to this.
 #[derive(Debug, Clone)]
 pub enum Queries<'a> {
-    /// Each indexed row, which is then not its own neighbour. Its copies are.
+    /// Each indexed row, which is then not its own neighbour. Other rows with the same values still are.
     OwnRows,
     /// Any points with as many columns as the indexed ones.
     Outside(Points<'a>),

@@ -18,7 +18,8 @@ use crate::runtime::{Error, Result, Stats};
 /// Gives a new point the lowest-numbered cluster that has a core point within eps. On the points that were
 /// clustered, that is their label.
 ///
-/// The first prediction indexes the core points. After it, the time for one point hardly depends on their number.
+/// The first prediction indexes the core points. After it, the time for one point hardly depends on their
+/// number.
 ///
 /// ```
 /// use corescan::{Engine, Metric, Params, ndarray::array};

@@ -11,7 +11,7 @@ use crate::algo::hierarchy::{
 use crate::runtime::run::Run;
 use crate::runtime::{Backend, Result, Stats};
 
-/// About how many times as long a tree takes as a fit.
+/// About how many times as long a spanning tree takes as a fit.
 pub(super) const TREE_EFFORT: usize = 8;
 
 impl Dataset<'_> {

@@ -50,7 +50,7 @@ impl<'a> Components<'a> {
         f64::from_bits(self.bounds[self.component(row) as usize].load(Relaxed))
     }
 
-    /// The limit of a search for edges that are below a bound.
+    /// The limit of a search for edges that weigh less than `bound`.
     #[inline(always)]
     pub fn limit_below(bound: f64) -> f64 {
         bound.next_down().max(0.0)

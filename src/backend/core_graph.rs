@@ -30,7 +30,7 @@ pub(crate) trait CoreGraph {
     fn reach_borders(&mut self, cores: &[u32], clusters: &Clusters) -> Result<()>;
 }
 
-/// For a back end whose points are far from the driver. It contracts core points that it has linked into
+/// For a back end that keeps its points on a device. It contracts core points that it has linked into
 /// *fragments* of clusters, each named by its first row, and expands the driver's decision again.
 pub(crate) trait ContractedGraph {
     fn rows(&self) -> usize;
@@ -45,7 +45,7 @@ pub(crate) trait ContractedGraph {
 
 #[derive(Default)]
 pub(crate) struct Fragments {
-    /// The set of their names.
+    /// A bit set of the rows that name a fragment.
     pub first_rows: Vec<u32>,
     /// Enough pairs of neighbouring fragments to connect each cluster.
     pub links: Vec<[u32; 2]>,
@@ -63,7 +63,7 @@ pub(crate) struct Decision {
 /// A cluster's number is how many clusters have an earlier first row.
 pub(crate) struct Numbering {
     pub first_rows: Vec<u32>,
-    /// For each word of that set, its members in earlier words.
+    /// For each word of the bit set `first_rows`, the number of bits set in earlier words.
     pub firsts_before: Vec<u32>,
     pub count: usize,
 }
@@ -96,7 +96,7 @@ impl PackedLabel {
         Self(cluster.wrapping_add(1) << 1 | u32::from(is_final))
     }
 
-    /// Or [`Clusters::NONE`].
+    /// The row's cluster, or [`Clusters::NONE`] for noise.
     #[inline(always)]
     pub fn cluster(self) -> u32 {
         (self.0 >> 1).wrapping_sub(1)

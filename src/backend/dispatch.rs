@@ -27,7 +27,7 @@ pub(crate) struct Attempt<'a> {
     pub precision: Precision,
     /// The frame of the indexed points at that precision. Its bounds hold for the queries too.
     pub frame: Frame,
-    /// How to screen all pairs, if that is to be done in place of searching a tree. Only in single precision.
+    /// The screen's encoding, or `None` to search a tree. Only single precision uses the screen.
     pub screen: Option<Arc<Encoding>>,
 }
 
@@ -43,7 +43,7 @@ pub(crate) trait Kernels {
     /// The vector instructions for any work on the host.
     fn level(&self) -> Level;
 
-    /// Whether to screen all pairs, where that is plain without estimating a tree's cost.
+    /// Whether to screen all pairs, or `None` to decide by estimating a tree's cost.
     fn wants_screen(&self, search: Search) -> Option<bool>;
 
     /// The precisions to try in turn. The last is [`Precision::Double`].

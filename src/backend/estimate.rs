@@ -8,7 +8,7 @@ use super::screen::cycles_a_word;
 use super::{Question, Search};
 use crate::runtime::Result;
 
-/// From the shape of the search alone, for data that does not prune well.
+/// A pessimistic estimate from the sizes alone, which assumes that the data does not prune well.
 pub(crate) fn at_most(search: Search, level: Level) -> f64 {
     let (space, queries) = (search.indexed.space, search.queries().space.len() as f64);
     let (pairs, dims) = (space.len() as f64 * queries, space.dims());

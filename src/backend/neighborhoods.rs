@@ -26,7 +26,7 @@ impl Neighbor {
 /// Distances are held as their bits, which are ordered as they are.
 pub(crate) struct Neighborhoods {
     k: usize,
-    /// How many neighbours of a query are kept: the nearest, and last the k-th.
+    /// How many neighbours of a query are kept: the `listed` − 1 nearest, then the k-th.
     listed: usize,
     distances: Vec<AtomicU64>,
     /// Empty if not wanted.
@@ -54,7 +54,7 @@ impl Neighborhoods {
         Ok(Self { k_dist_prime: zeroed(self.distances.len() / self.listed)?, ..self })
     }
 
-    /// Makes the search look at every copy of a query, so that it lists the lowest.
+    /// Makes the search look at every copy of a query, so that it lists the lowest rows among them.
     pub fn with_lowest_copies(self) -> Self {
         Self { stops_at_copies: false, ..self }
     }
@@ -73,8 +73,8 @@ impl Neighborhoods {
         }
     }
 
-    /// k of these candidates that are copies of the query, if its search may stop at those. Nothing can
-    /// be nearer, and looking on through a heap of copies would take quadratic time.
+    /// k of these candidates that are copies of the query, if its search may stop at those. Nothing can be
+    /// nearer, and going through all of many copies would take quadratic time.
     pub fn enough_copies(
         &self,
         search: &Search,
@@ -105,8 +105,8 @@ impl Neighborhoods {
         Ok(())
     }
 
-    /// Decides a query whose k nearest are known, with no other tied. Only their order is in doubt, and
-    /// if `is_last_furthest` not that of the last.
+    /// Decides a query whose k nearest are known, with no other tied. Only their order is in doubt.
+    /// `is_last_furthest` says that the last of them is surely the k-th.
     #[inline]
     pub fn settle_known(
         &self,

@@ -17,7 +17,7 @@ pub(super) const FEW_DIMS: usize = 6;
 /// The rows of the small tree from which a large one's cost is guessed.
 const SAMPLE_TREE: usize = 32 * LEAF;
 
-/// A choice, with what it was made for.
+/// The choice of the tree or a screen, with the kind of search that it was made for.
 struct Plan {
     question: Question,
     is_own: bool,
@@ -52,7 +52,7 @@ pub(super) fn screen_for(
     if !can_screen(space) || wanted == Some(false) {
         return Ok(None);
     }
-    // A few queries take less time under any plan than making another would.
+    // For a few queries any kept plan will do, since making a new one would take longer than the search.
     let are_few = 64 * search.queries().space.len() < space.len();
     let suits = |plan: &Plan| {
         (are_few || (plan.question, plan.is_own) == (question, is_own))
@@ -82,8 +82,8 @@ fn beats_tree(search: Search, level: Level, screen: &ScreenTrial) -> Result<bool
         || tested_share(indexed, level, question, affordable)? > affordable)
 }
 
-/// A hopeful guess at the share of all pairs that a tree would test, made without building it. It
-/// assumes that each further level of splits prunes as well as those of a small tree over a sample.
+/// An optimistic guess at the share of all pairs that a tree would test, made without building it. It assumes
+/// that each further level of splits prunes as well as those of a small tree over a sample.
 pub(super) fn foreseen_share(indexed: Indexed, level: Level, question: Question) -> Result<f64> {
     let rows: Vec<u32> = sample(indexed.space.len(), SAMPLE_TREE).map(|row| row as u32).collect();
     let levels = |rows: usize| ((rows / LEAF).max(2) as f64).log2();

@@ -14,13 +14,13 @@ use crate::runtime::{Backend, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Search<'a> {
     pub indexed: Indexed<'a>,
-    /// The queries, unless they are the indexed rows themselves. The indexed space has admitted them.
+    /// The queries, unless they are the indexed rows themselves. They have been through [`Space::admit`].
     pub outside: Option<Indexed<'a>>,
     pub question: Question,
 }
 
 impl<'a> Search<'a> {
-    /// The search of some rows around each of themselves.
+    /// A search in which the indexed rows are also the queries.
     pub fn own(indexed: Indexed<'a>, question: Question) -> Self {
         Self { indexed, outside: None, question }
     }
@@ -82,7 +82,7 @@ pub(crate) trait Searcher {
     /// a row, and is the same in every call on one layout, so that work on it can be kept there.
     fn lowest_labels(&mut self, labels: &[u32]) -> Result<Vec<u32>>;
 
-    /// Tells `found` each query's nearest rows. There are enough rows.
+    /// Tells `found` each query's nearest rows. The caller has checked that every query has at least k.
     fn nearest(&mut self, found: &Neighborhoods) -> Result<()>;
 
     /// One round of Borůvka's algorithm, in a search of the indexed rows themselves: offers `components`,
@@ -94,8 +94,8 @@ pub(crate) trait Searcher {
     fn core_graph(&mut self) -> Option<AnyCoreGraph<'_>>;
 }
 
-/// What an algorithm does with a searcher. It runs again from the start if the back end has to change
-/// its precision or its device, and what it has recorded by then is right.
+/// What an algorithm does with a searcher. It runs again from the start if the back end has to change its
+/// precision or its device, so whatever it records must be right even in an attempt that is abandoned.
 pub(crate) type Work<'a> = &'a mut dyn FnMut(&mut dyn Searcher) -> Result<()>;
 
 /// Where searches run: one back end, or a choice among them.

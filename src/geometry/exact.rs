@@ -49,7 +49,8 @@ impl Ruler {
         self.definition.finish == Finish::Root
     }
 
-    /// The reduced distance of two rows. `norm` is the metric's: a caller that names it gets a faster loop.
+    /// The reduced distance of two rows. `norm` is the metric's: a caller that passes a constant gets a
+    /// faster loop.
     #[inline(always)]
     pub fn reduced<A: Value, B: Value>(self, norm: Norm, a: Row<A>, b: Row<B>) -> f64 {
         let pairs = a.0.iter().zip(b.0).map(|(p, q)| (p.widen(), q.widen()));

@@ -101,8 +101,9 @@ impl Finish {
             Self::Unchanged => reduced,
             Self::Half => reduced / 2.0,
             Self::Arc { radius } if reduced <= 4.0 => 2.0 * radius * (reduced.sqrt() / 2.0).asin(),
-            // No pair is beyond the antipode, but HDBSCAN's alpha can take a core distance there. This
-            // line starts below half a turn, so a chord that rounding has lengthened stays at half a turn.
+            // No pair is beyond the antipode, but HDBSCAN's alpha can take a core distance there. The
+            // distance then grows linearly from below half a turn, so a chord that rounding has lengthened
+            // stays at half a turn.
             Self::Arc { radius } => (PI * radius).max(reduced * power_of_two(exponent(radius * 0.75))),
         }
     }

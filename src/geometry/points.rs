@@ -11,7 +11,8 @@ type Matrix<'a, T> = ArrayBase<CowRepr<'a, T>, Ix2, T>;
 
 /// A matrix with one row a point, made by `.into()` from an ndarray array or view of f32 or f64.
 ///
-/// f32 is widened exactly when distances are taken. Row-major contiguous input is read in place. Any other layout is copied once.
+/// f32 is widened exactly when distances are taken. Row-major contiguous input is read in place. Any other is
+/// copied once.
 #[derive(Debug, Clone)]
 pub struct Points<'a>(pub(crate) Storage<'a>);
 

@@ -13,7 +13,7 @@ use crate::runtime::parallel::{self, TASK_SIZE};
 use crate::runtime::{Error, Result};
 
 pub(crate) struct Space<'a> {
-    /// Row-major. Places are already unit vectors.
+    /// Row-major. Latitudes and longitudes have already been turned into unit vectors.
     points: Points<'a>,
     metric: Metric,
     ruler: Ruler,
@@ -64,8 +64,8 @@ impl<'a> Space<'a> {
         if expected == found { Ok(()) } else { Err(Error::ColumnMismatch { expected, found }) }
     }
 
-    /// Gives some queries this space's scale and axes. `radius` is that of the search,
-    /// if it has one. Where this space must change too, the changed one comes second.
+    /// Gives some queries this space's scale and axes. `radius` is that of the search, if it has one. Returns
+    /// the queries, and a changed view of this space if it needs another scale or the zero axis.
     pub fn admit<'q>(
         &self,
         mut queries: Space<'q>,
@@ -101,7 +101,7 @@ impl<'a> Space<'a> {
         if !self.ruler.is_scaled() || radius * scale >= 1024.0 * TINY_LENGTH {
             return Ok(scale);
         }
-        // Radius 0 asks for equal rows, so the smallest difference of all must stay in sight.
+        // Radius 0 asks for equal rows, so even the smallest difference must not underflow.
         let wanted = if radius == 0.0 { self.smallest_step().min(queries.smallest_step()) } else { radius };
         // The factor of 2^64 gives a denormal an exponent.
         let magnitude = exponent(wanted.min(1e200) * power_of_two(64)) - 64;
@@ -111,7 +111,8 @@ impl<'a> Space<'a> {
         if widest.is_finite() { Ok(scale) } else { Err(Error::RangeTooWide) }
     }
 
-    /// A lower bound on the difference between two unequal values that are no nearer to 0 than these.
+    /// The gap between floats at the smallest non-zero magnitude stored. Unequal values differ by at least
+    /// this.
     fn smallest_step(&self) -> f64 {
         let smallest = with_matrix!(self.points, matrix => {
             matrix.iter().map(|x| x.widen().abs()).filter(|&x| x > 0.0).fold(f64::MAX, f64::min)
@@ -212,7 +213,7 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// Pairs that are nearer than this length have reduced distances that no kernel computes.
+    /// Pairs nearer than this length are measured at a scale of their own, so a kernel cannot rank them.
     pub fn tiny_length(&self) -> f64 {
         if self.ruler.is_scaled() { TINY_LENGTH } else { 0.0 }
     }
@@ -222,7 +223,8 @@ impl<'a> Space<'a> {
         self.points.as_f32().is_some() && self.lengths.is_empty()
     }
 
-    /// The stored values, row after row, if they are f32 and [`Self::factor`] turns them into the coordinates.
+    /// The stored values, row after row, if they are f32 and [`Self::factor`] turns them into the
+    /// coordinates.
     #[cfg(feature = "gpu")]
     pub fn stored_f32(&self) -> Option<&[f32]> {
         self.points.as_f32().filter(|_| !self.has_zero_axis)?.to_slice()
@@ -339,7 +341,7 @@ impl<'a> Space<'a> {
     ) {
         with_matrix!(self.points, queries => with_matrix!(indexed.points, matrix => {
             let values = flat(matrix);
-            // Naming the common cases lets the compiler unroll them.
+            // Constants for the common cases let the compiler unroll them.
             macro_rules! each {
                 ($columns:expr, $norm:expr) => {{
                     let from = self.row(flat(queries), $columns, query);

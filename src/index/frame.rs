@@ -49,7 +49,8 @@ pub(crate) struct Frame {
     norm: Norm,
     relative: f64,
     slack: f64,
-    /// What `slack` lacks for queries that are not f32, if the indexed points are.
+    /// Added to `slack` when the indexed points are f32 but the queries are not, since narrowing then moves
+    /// only the queries.
     query_slack: f64,
     is_exact: bool,
     has_zero_rows: bool,
@@ -156,7 +157,7 @@ impl Frame {
         self.norm.reduced_of_length(self.longest(self.longest(self.norm.length(reduced))))
     }
 
-    /// The most that a length can be when measured the other way: exactly, or by a kernel.
+    /// An upper bound on a pair's exact length given a kernel's, or on a kernel's given the exact one.
     #[inline(always)]
     pub fn longest(&self, length: f64) -> f64 {
         length * (1.0 + self.relative) + 2.0 * self.slack
@@ -193,7 +194,7 @@ impl Frame {
         self.origin.iter().all(|&origin| origin == 0.0)
     }
 
-    /// A length between the space's coordinates as one between a kernel's.
+    /// Converts a length from the space's units to the frame's.
     #[inline]
     pub fn scaled(&self, length: f64) -> f64 {
         length * self.scale

@@ -15,7 +15,7 @@ use crate::runtime::Result;
 use crate::runtime::memory::zeroed;
 use crate::runtime::parallel::{self, TASK_SIZE};
 
-/// Rows are keyed this many at a time, so that the coordinates stay in the first cache.
+/// Rows are keyed this many at a time, so that the coordinates stay in the L1 cache.
 const BATCH: usize = 512;
 /// A run this short lies within a leaf or two, so its order hardly matters.
 const SHORT_RUN: usize = 12;
@@ -174,7 +174,7 @@ impl<const DIMS: usize> Sorter<'_, DIMS> {
             .into_iter()
             .filter_map(|size| unsorted.split_off_mut(..size).zip(rows.split_off_mut(..size)));
         parallel::try_for_each(buckets, |(entries, rows)| {
-            // With no bits to go by, a huge bucket gets a grid of its own, and all the threads.
+            // Passing 0 bits gives a huge bucket a finer grid of its own, sorted on all the threads.
             let bits = if entries.len() > LARGEST_BUCKET { 0 } else { bits_left };
             let mut spare = zeroed(if bits == 0 { 0 } else { entries.len() })?;
             self.indexed.run.check()?;

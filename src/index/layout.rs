@@ -1,4 +1,4 @@
-//! The index work that is kept between calls on the same points. Each part is made when first needed.
+//! The index work that is kept between calls on the same points. Each field is filled when first needed.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -75,7 +75,8 @@ impl Kept {
     }
 }
 
-/// Unlike `get_or_init`, this never blocks, which a pool thread that steals work must not.
+/// Unlike `get_or_init`, this does not wait while another thread runs `make`. A pool thread that waited could
+/// deadlock the pool.
 fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(made) => Ok(made),

@@ -28,7 +28,7 @@ pub(crate) fn row_order(len: usize) -> Result<Vec<u32>> {
     Ok(rows)
 }
 
-/// `count` rows spread evenly, but with a jitter so that periodic data cannot hide from them.
+/// Up to `count` numbers below `len`, evenly spread. A jitter keeps them out of step with periodic data.
 pub(crate) fn sample(len: usize, count: usize) -> impl ExactSizeIterator<Item = usize> {
     let count = count.min(len);
     (0..count).map(move |index| {

@@ -1,4 +1,4 @@
-//! Picking a compact part of the points without sorting them all.
+//! Picking the rows of one small region without sorting them all, for the trials of the `auto` back end.
 
 use super::sample;
 use crate::geometry::space::Space;
@@ -39,7 +39,7 @@ pub(crate) fn compact_part(space: &Space, count: usize) -> Result<Vec<u32>> {
         Ok(rows)
     })?;
     let inside: usize = parts.iter().map(Vec::len).sum();
-    // Repeated rows can stop the halving early.
+    // Repeated values can stop the halving early, so a box with too many rows is thinned.
     collected(parts.into_iter().flatten().step_by((inside / count.max(1)).max(1)))
 }
 

@@ -88,7 +88,7 @@ impl Shape {
         bits::lowest(self.len - leaf * LEAF)
     }
 
-    /// Extends one value a leaf to one a node, by joining children.
+    /// Given a value for each leaf, returns one for each node by joining its children's.
     pub fn summarise<V: Copy>(&self, mut values: Vec<V>, nothing: V, join: impl Fn(V, V) -> V) -> Vec<V> {
         values.reserve_exact(self.ids().saturating_sub(values.len()));
         values.resize(self.ids(), nothing);

@@ -41,7 +41,7 @@ pub(crate) fn afford(count: usize, each: usize) -> Result<()> {
     if bytes < HEADROOM / 16 { Ok(()) } else { check_memory(bytes) }
 }
 
-/// Checks that one array's pages can be used. The system is asked only when little is known to be free.
+/// Checks that the system has memory for one array. The system is asked only when little is known to be free.
 pub(super) fn admit_array(bytes: usize) -> Result<()> {
     let less_array = |free: usize| free.checked_sub(bytes).filter(|&left| left >= bytes);
     if bytes < HEADROOM || KNOWN_FREE.fetch_update(Relaxed, Relaxed, less_array).is_ok() {
@@ -52,8 +52,8 @@ pub(super) fn admit_array(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// Checks that the allocator would grant this many bytes and the headroom. That meets any limit on the
-/// address space, and touches no page.
+/// Checks that the allocator would grant this many bytes and the headroom. This detects a cap on the address
+/// space without touching a page.
 pub(super) fn check_headroom(bytes: usize) -> Result<()> {
     let mut probe = Vec::<u8>::new();
     let granted = probe.try_reserve_exact(bytes.saturating_add(HEADROOM));

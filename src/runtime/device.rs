@@ -34,7 +34,8 @@ pub struct RefusedDevice {
     pub reason: String,
 }
 
-/// Which of [`crate::devices`] an engine uses. Any text parses: a number, `turn:` and a number, or else a name.
+/// Which of [`crate::devices`] an engine uses. Any text parses: a number, `turn:` and a number, or else a
+/// name.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DeviceChoice {
@@ -44,8 +45,8 @@ pub enum DeviceChoice {
     Number(usize),
     /// The first whose name or PCI address holds this text, in any case.
     Name(String),
-    /// Counts round the cards that are of the same kind as the first. Processes that take consecutive turns
-    /// spread evenly over a machine's cards.
+    /// This number modulo the count of cards that are of the same kind as the first. Processes with
+    /// consecutive numbers spread evenly over a machine's cards.
     Turn(usize),
 }
 

@@ -33,7 +33,8 @@ impl Forest {
         (1..).zip(next).fold(0, |differences, (below, entry)| differences | below ^ entry.load(Relaxed)) == 0
     }
 
-    /// Sets the parent of a node that no other thread is using. The parent is lower, or the node itself.
+    /// Sets the parent of a node that is not a root, or that no other thread is using. The parent is lower,
+    /// or the node itself.
     #[inline(always)]
     pub fn attach(&self, node: u32, parent: u32) {
         self.0[node as usize].store(node - parent, Relaxed);

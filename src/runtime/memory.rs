@@ -10,7 +10,8 @@ use bytemuck::{Pod, Zeroable};
 use super::budget::{admit_array, check_headroom};
 use super::{Error, Result, parallel};
 
-/// The sizes that glibc hands out again after clearing them on one thread. Larger ones are fresh pages.
+/// At these sizes glibc reuses freed memory and clears it on one thread, so we clear it in parallel instead.
+/// Larger arrays get fresh pages, which are already zero.
 const RECYCLED: Range<usize> = 2 << 20..32 << 20;
 
 /// Makes an array of `len` items, or returns [`Error::OutOfMemory`] where Rust would end the process.
@@ -19,7 +20,7 @@ fn allocated<T>(len: usize, allocate: impl FnOnce() -> Option<Vec<T>>) -> Result
     admit_array(bytes)?;
     let vector = allocate().ok_or(Error::OutOfMemory(bytes))?;
     if bytes >= 1 << 18 {
-        // Arrays with an item for each leaf or task are not checked, and are smaller than this.
+        // Leaves room for the arrays with one item a leaf or a task, which are allocated unchecked.
         check_headroom(bytes / 4)?;
     }
     Ok(vector)
@@ -168,7 +169,7 @@ impl<T: Pod + Send> SpareArrays<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(array);
     }
 
-    /// An array of this length, holding anything.
+    /// An array of this length, with arbitrary contents.
     pub fn take(&self, len: usize) -> Result<Vec<T>> {
         let mut arrays = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(at) = arrays.iter().position(|array| (len..len + 64).contains(&array.capacity())) else {

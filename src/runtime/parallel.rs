@@ -17,7 +17,8 @@ pub(crate) fn threads() -> usize {
     if in_pool() { rayon::current_num_threads() } else { 1 }
 }
 
-/// Runs every task and keeps the results in order. Tasks should be coarse: they are listed first.
+/// Runs every task and keeps the results in order. Tasks should be coarse, since they are first collected
+/// into a vector.
 pub(crate) fn map<T: Send, R: Send>(
     tasks: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> R + Sync,

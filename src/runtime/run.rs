@@ -44,7 +44,7 @@ impl Cancel {
     }
 }
 
-/// Who hears of a call's progress, and can stop it.
+/// A call's progress callback and its cancellation flag.
 #[derive(Clone, Default)]
 pub(crate) struct Monitor<'a> {
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync + 'a>>,
@@ -52,7 +52,7 @@ pub(crate) struct Monitor<'a> {
 }
 
 impl Monitor<'_> {
-    /// For a part of the work that stops with the whole but reports no progress of its own.
+    /// For nested work that is cancelled with this call but reports no progress of its own.
     pub fn silenced(&self) -> Monitor<'static> {
         Monitor { progress: None, cancel: self.cancel.clone() }
     }
@@ -117,7 +117,7 @@ impl<'a> Run<'a> {
     pub fn advance(&self, steps: usize) -> Result<()> {
         if let Some(callback) = &self.monitor.progress {
             self.done.fetch_add(steps, Relaxed);
-            // Holding the lock keeps the calls in order; a thread that finds it taken has no news.
+            // Holding the lock keeps the calls in order; a thread that finds it taken skips its report.
             if let Ok(log) = self.log.try_lock() {
                 let fraction = (self.done.load(Relaxed) as f64 / log.steps as f64).min(1.0);
                 callback(Progress { phase: log.phase, fraction });
@@ -140,8 +140,8 @@ impl<'a> Run<'a> {
         change(&mut self.log().stats);
     }
 
-    /// Adds the counts of a part that had a run of its own. The part that `leads` names the back end and
-    /// the method.
+    /// Adds the counts of a nested run, such as one group's. If it `leads`, this run also takes its back end
+    /// and method.
     pub fn absorb(&self, part: &Run, leads: bool) {
         self.count_pairs(part.pair_tests.load(Relaxed), part.unsure_pairs.load(Relaxed));
         let part = std::mem::take(&mut part.log().stats);

@@ -49,7 +49,8 @@ impl InstructionSet {
     }
 }
 
-/// The type of a kernel's coordinates: f32, which filters, or f64, which repeats the exact distance function step for step.
+/// The type of a kernel's coordinates: f32, which leaves some pairs unsure, or f64, which repeats the exact
+/// distance function step for step.
 pub(crate) trait Scalar: SimdFloatElement + Pod + PartialOrd + Into<f64> + Send + Sync {
     type Vector<S: Simd>: SimdFloat<S, Element = Self>;
     const IS_EXACT: bool;

@@ -12,7 +12,7 @@ const FEW_VALUES: usize = 1 << 13;
 
 #[derive(Default)]
 pub(crate) struct Threads {
-    /// 0 is one a core.
+    /// 0 means one thread for each core.
     count: usize,
     pool: OnceLock<ThreadPool>,
 }

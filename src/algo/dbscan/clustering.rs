@@ -7,7 +7,7 @@ use crate::runtime::{Error, Result, Stats};
 /// The label of a point in no cluster.
 pub const NOISE: i64 = -1;
 
-/// A point's part in the clustering.
+/// A point's role in the clustering.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, bytemuck::Zeroable)]
 #[repr(u8)]
 pub enum Kind {

@@ -63,14 +63,15 @@ fn cluster_fragments(graph: &mut dyn ContractedGraph, rules: Rules, run: &Run) -
         Decision { may_have_borders: numbering.count > 0 && rules.may_have_borders, numbering, merged };
     let offers = graph.label(&decision, &mut |first, packed| unpack(packed, first, &mut found))?;
     for [row, cluster] in offers {
-        // Noise becomes `Clusters::NONE`, and the lowest cluster wins.
+        // As a u32 the noise label is `Clusters::NONE`, so any cluster is lower and wins.
         let label = &mut found.labels[row as usize];
         (*label, found.kinds[row as usize]) = (cluster.min(*label as u32).into(), Kind::Border);
     }
     Ok(found)
 }
 
-/// Returns the fields of a [`Decision`]. Only fragments with a link take part in the union-find.
+/// Returns the `numbering` and `merged` of a [`Decision`]. Only fragments with a link take part in the
+/// union-find.
 fn unite_fragments(Fragments { mut first_rows, links }: Fragments) -> Result<(Numbering, Vec<[u32; 2]>)> {
     let mut linked = copied(links.as_flattened())?;
     parallel::sort_by_key(&mut linked, |&row| row.into());

@@ -130,8 +130,8 @@ impl<'a> Boruvka<'a> {
         let (components, listed) = (&self.components, self.listed);
         let own = components.component(row);
         if components.component(*candidate) == own {
-            // One integer sorts by "in this component", then by the leading bits of the core distance, and
-            // ends in the row. Losing the other bits does no harm, since a candidate need only be good.
+            // The key orders rows by whether they are in this component, then by the leading bits of the core
+            // distance, then by row. Losing the other bits does no harm, since a candidate need only be good.
             let key = |other: u32| {
                 let is_own = u64::from(components.component(other) == own);
                 is_own << 63 | components.reduced_core(other).to_bits() >> 31 << 31 | u64::from(other)

@@ -22,7 +22,7 @@ pub(crate) struct Branch {
     pub size: u32,
 }
 
-/// Some rows that were in no branch join one.
+/// The weight at which some rows that were in no branch join one.
 pub(crate) struct Step {
     pub weight: f64,
     pub branch: u32,
@@ -71,7 +71,7 @@ impl SpanningTree {
         let mut parts: Vec<(u32, u32)> = Vec::new();
         let mut seen = 0;
         for tie in self.edges.chunk_by(|a, b| a.weight == b.weight) {
-            // Edges come in no order of place, so their points are fetched well ahead.
+            // Edges in weight order touch points at random, so those are prefetched.
             for edge in self.edges.iter().skip(seen + 16).take(tie.len()) {
                 edge.ends.into_iter().for_each(|end| prefetch(&members[end as usize]));
             }

@@ -51,7 +51,8 @@ impl Hdbscan {
 /// ```
 #[derive(Debug, Clone)]
 pub struct HdbscanTree {
-    /// Its core distances are multiplied by alpha, which orders the edges as dividing the others would.
+    /// Its core distances are multiplied by alpha, which orders the edges as dividing the pairs' distances by
+    /// alpha would.
     pub(crate) tree: SpanningTree,
     pub(crate) alpha: f64,
     pub(crate) stats: Stats,

@@ -78,7 +78,7 @@ impl<'a> Picked<'a> {
         let (branches, owners, eps) = (&self.tree.branches, self.topmost(&wanted)?, self.rules.selection_eps);
         let mut is_raised: Vec<bool> = zeroed(branches.len())?;
         for (at, branch) in branches.iter().enumerate() {
-            // scikit-learn goes through the level, and rounds so.
+            // scikit-learn converts the weight to a level and back, so this rounds as it does.
             let end = self.level(branch.end).recip() / self.unit;
             let is_too_near = if is_raised[at] { end <= eps } else { owners[at] == at as u32 && end < eps };
             if is_too_near && branches.get(branch.parent as usize).is_some_and(|parent| self.may_pick(parent))

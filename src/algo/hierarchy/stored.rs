@@ -79,14 +79,16 @@ impl HdbscanTree {
         write(&self.tree, &NeighborLists::default(), Some(self.alpha))
     }
 
-    /// Reads and checks what [`Self::to_bytes`] or [`Hierarchy::to_bytes`] wrote, in this or any earlier release.
+    /// Reads and checks what [`Self::to_bytes`] or [`Hierarchy::to_bytes`] wrote, in this or any earlier
+    /// release.
     ///
     /// Release 0.1.0 did not store alpha, so its trees get 1. [`Self::from_bytes_with_alpha`] gives another.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Self::from_bytes_with_alpha(bytes, 1.0)
     }
 
-    /// Like [`Self::from_bytes`], with the alpha of a tree that release 0.1.0 stored. Later bytes have their own.
+    /// Like [`Self::from_bytes`], with the alpha of a tree that release 0.1.0 stored. Bytes from later
+    /// releases hold their own.
     pub fn from_bytes_with_alpha(bytes: &[u8], alpha: f64) -> Result<Self> {
         let (tree, _, stored_alpha) = read(bytes)?;
         let alpha = if bytes.starts_with(MAGIC) { stored_alpha.unwrap_or(1.0) } else { alpha };

@@ -93,8 +93,8 @@ pub(crate) fn nearest(pairing: &Pairing, k: usize) -> Result<Nearest> {
     })
 }
 
-/// A search stops at any k copies of a query, but the lowest are wanted. Equal queries have the same
-/// copies, so one of each searches again.
+/// A search stops at any k copies of a query, but ties must go to the lowest rows. Equal queries have the
+/// same copies, so only one of each set of them searches again.
 fn list_lowest_copies(pairing: &Pairing, crowded: &[u32], k: usize, rows: &mut [u32]) -> Result<()> {
     let (mut firsts, mut sets) = (Vec::new(), Vec::new());
     equal_rows(pairing.queries(), crowded, |equal| {
@@ -104,7 +104,7 @@ fn list_lowest_copies(pairing: &Pairing, crowded: &[u32], k: usize, rows: &mut [
             sets.extend(equal.iter().map(|&query| (query, firsts.len())));
             return push(&mut firsts, equal[0]);
         }
-        // Indexed rows are their own copies, so these are already known.
+        // The queries are the indexed rows, so the rest of this set are the copies, in row order.
         equal.iter().for_each(|&query| fill_list(rows, k, query, equal.iter().filter(|&&row| row != query)));
         Ok(())
     })?;

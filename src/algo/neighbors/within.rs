@@ -103,7 +103,7 @@ pub(crate) fn batches(counts: &[u32], most_pairs: usize) -> impl Iterator<Item =
     })
 }
 
-/// Lists the neighbours of some of the queries. `counts` are those of [`count_others`], for all.
+/// Lists the neighbours of some of the queries. `counts` is what [`count_others`] gave for all the queries.
 pub(crate) fn list(
     pairing: &Pairing,
     radius: Radius,

@@ -34,7 +34,7 @@ pub(crate) fn add(
     }
     let pairing = all.with_queries(&open)?;
     let counts = within::count(&pairing, params.eps())?;
-    // Ones added to a whole number give the same sum in any order, so they need not be listed.
+    // Adding weights of 1 to a whole number is exact, so a count will do in place of a list.
     let is_whole = |&query: &u32| f64::from(sums[query as usize] as i32) == sums[query as usize];
     if (0..batch.rows() as u32).all(|row| density.weight(row) == 1.0) && open.iter().all(is_whole) {
         open.iter().zip(counts).for_each(|(&query, count)| sums[query as usize] += f64::from(count));

@@ -16,7 +16,7 @@ pub(crate) enum Choice {
     Gpu,
 }
 
-/// A trial of the search on a part of its points.
+/// A trial of the search on a subset of its points.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Trial {
     pub seconds: f64,
@@ -28,8 +28,8 @@ pub(crate) struct Trial {
 pub(crate) trait Timings {
     fn is_card_open(&self) -> bool;
 
-    /// The CPU's time for the whole search on its threads, from its own model of the costs. It is only
-    /// refined where it might reach `least`.
+    /// The CPU's time for the whole search on its threads, from its own model of the costs. A rough upper
+    /// estimate is returned if even that is below `least`.
     fn cpu_estimate(&mut self, least: f64) -> Result<f64>;
 
     fn cpu_trial(&mut self) -> Result<Trial>;
@@ -47,7 +47,7 @@ pub(super) fn decide(timings: &mut impl Timings) -> Result<Choice> {
     if cpu.seconds * cpu.growth < least {
         return Ok(Choice::Cpu);
     }
-    // From here on the opening is paid for, whichever back end is chosen.
+    // The trial opens the card whichever back end wins, so that cost is left out of the comparison.
     let deadline = WORTHWHILE * cpu.seconds;
     let is_faster = timings.gpu_trial(deadline)?.is_some_and(|seconds| seconds <= deadline);
     Ok(if is_faster { Choice::Gpu } else { Choice::Cpu })
@@ -61,7 +61,7 @@ pub(crate) struct Given {
     pub cpu_estimate: f64,
     pub cpu_trial: Trial,
     pub gpu_trial: Result<Option<f64>>,
-    /// How many of the three were asked for.
+    /// How many of the three timings were asked for.
     pub asked: usize,
 }
 

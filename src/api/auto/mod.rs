@@ -70,7 +70,7 @@ fn choose(engine: &Engine, search: Search) -> Result<Choice> {
         }
     }
     let (space, queries) = (search.indexed.space, search.queries().space.len());
-    // Most searches are too small to be worth a look at the lock, let alone at a device.
+    // Most searches are too small for a GPU, and need not take the lock.
     if !trial::could_be_long(search, engine.level()) {
         return Ok(Choice::Cpu);
     }

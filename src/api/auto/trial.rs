@@ -1,4 +1,4 @@
-//! Timing a search on a compact part of its points, which are as dense there as in the whole.
+//! Timing a search on the points of one small region. Unlike a random sample, they keep their density.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -41,7 +41,7 @@ impl<'a> Trials<'a> {
     }
 
     /// Asks the search's kind of question about some points, until `deadline` or the call's own cancellation.
-    /// Returns the time, and whether all pairs were screened.
+    /// Returns the time and whether all pairs were screened, or `None` if the deadline passed.
     fn time(&self, processor: &dyn Processor, space: &Space, deadline: f64) -> Result<Option<(f64, bool)>> {
         let (started, whole, cancel) = (Instant::now(), self.search.indexed.run, Cancel::new());
         let watch = |_| {
@@ -85,7 +85,7 @@ impl Timings for Trials<'_> {
 
     fn cpu_trial(&mut self) -> Result<Trial> {
         let (space, queries) = (self.search.indexed.space, self.search.queries().space.len() as f64);
-        // Screening takes quadratic time, so a larger part of the rows is as small a part of the work.
+        // Screening takes quadratic time, so a trial can take more of the rows and still be short.
         let share = if estimate::can_screen(space) && space.dims() > 16 { SHARE / 4 } else { SHARE };
         let part = space.select(&compact_part(space, space.len() / share)?)?;
         let (seconds, is_screened) =
@@ -99,7 +99,8 @@ impl Timings for Trials<'_> {
     fn gpu_trial(&mut self, deadline: f64) -> Result<Option<f64>> {
         let (gpu, part) =
             (self.engine.open_gpu(false)?, self.part.as_ref().expect("the CPU's trial comes first"));
-        // A few rows compile the shaders. The first full trial makes the buffers, so a card gets two tries.
+        // A run on a few rows compiles the shaders. The first full trial makes the buffers, so a card gets
+        // two tries.
         self.time(&gpu, &part.select(&Vec::from_iter(0..part.len().min(2048) as u32))?, f64::INFINITY)?;
         let first = self.time(&gpu, part, deadline)?;
         Ok(if first.is_some() { first } else { self.time(&gpu, part, deadline)? }.map(|(seconds, _)| seconds))

@@ -53,7 +53,8 @@ impl<'a> ExactFallback<'a> {
         self.search.indexed.run.count_pairs(tested, unsure);
         let tested = self.tested.fetch_add(tested, Relaxed) + tested;
         let unsure = self.unsure.fetch_add(unsure, Relaxed) + unsure;
-        // A pair in f64 costs about a hundred in a kernel. The other terms forgive a short bad stretch.
+        // A pair in f64 costs about a hundred in a kernel. The other terms allow for a short burst of unsure
+        // pairs.
         if self.may_give_up
             && unsure > tested / 128 + self.search.queries().space.len() as u64 / 16 + (1 << 12)
         {

@@ -1,10 +1,10 @@
 //! Rows as int8 codes, and the proof that the screen loses no neighbour.
 //!
 //! A row's code is `round(clamp((y − centre) · unit))`, where y is its coordinates or their projection.
-//! Projecting stretches a difference by at most `stretch`, and clamping or dropping axes only shrinks
-//! it. So if two rows' coordinates are ℓ apart, their codes are at most `ℓ·stretch·unit` apart, plus the `error`
-//! of each side: the furthest that rounding moved any of its rows, measured as they are encoded. The
-//! squared distance between codes is an exact integer, so the screen never drops a neighbour.
+//! Projecting stretches a difference by at most `stretch`, and clamping or dropping axes only shrinks it. So
+//! if two rows' coordinates are ℓ apart, their codes are at most `ℓ·stretch·unit` apart, plus the `error` of
+//! each side: the furthest that rounding moved any of its rows, measured as they are encoded. The squared
+//! distance between codes is an exact integer, so the screen never drops a neighbour.
 
 use fearless_simd::{Level, dispatch};
 use ndarray::{ArrayView2, s};
@@ -25,7 +25,7 @@ pub(crate) struct Encoding {
     pub basis: Option<Basis>,
     /// One value for each axis that is encoded.
     pub centre: Vec<f32>,
-    /// Codes to a unit of length.
+    /// How many steps of a code make one unit of length.
     pub unit: f32,
     level: Level,
 }
@@ -155,7 +155,7 @@ impl Codes {
     }
 }
 
-/// Encodes rows into both layouts, and returns a bound on how far rounding moved any.
+/// Encodes rows both as queries and as panels, and returns a bound on how far rounding moved any.
 #[inline(always)]
 fn fill(
     encoding: &Encoding,

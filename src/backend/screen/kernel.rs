@@ -51,7 +51,7 @@ fn has_dot_product(level: Level) -> bool {
     false
 }
 
-/// Appends the hits of `queries` in one panel. A query can appear once for each part of the panel.
+/// Appends the hits of `queries` in one panel. A query can appear once for each block of the panel's columns.
 pub(super) fn screen(level: Level, rows: &Rows, queries: &[Query], panel: &Panel, hits: &mut Vec<Hit>) {
     #[cfg(target_arch = "x86_64")]
     if let Some(simd) = level.as_avx512() {

@@ -9,10 +9,10 @@ use crate::runtime::parallel;
 
 const ITERATIONS: usize = 2;
 
-/// Nearly orthonormal axes, the most telling first.
+/// Nearly orthonormal axes, those of most variance first.
 #[derive(Clone)]
 pub(crate) struct Basis {
-    /// One a column, which is the layout that a matrix product packs fastest.
+    /// One axis a column, which is the arrangement that a matrix product packs fastest.
     pub columns: Array2<f32>,
     stretch: f64,
 }

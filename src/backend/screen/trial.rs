@@ -13,7 +13,7 @@ use crate::runtime::{Result, parallel};
 const AXIS_COUNTS: [usize; 7] = [16, 24, 32, 48, 64, 96, 128];
 const TRIAL_ROWS: usize = 384;
 const TRAINING_ROWS: usize = 768;
-/// Multiply-adds a cycle in an f32 matrix product, for each word a cycle in the screen.
+/// The multiply-adds that an f32 matrix product does in the time that the screen takes for one word.
 const PRODUCT_RATE: f64 = 0.6;
 
 pub(crate) struct ScreenTrial {

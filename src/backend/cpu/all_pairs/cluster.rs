@@ -114,7 +114,7 @@ impl Scan<'_> {
     ) -> Result<()> {
         let last = self.queries.last().map_or(0, |query| query.row as usize);
         let len = self.search.order().len();
-        // Where hits are many, the last panel's first row, a root, and the columns there that have that
+        // A cache for panels with many hits: the panel's first row, a root, and the columns that have that
         // root. The next query usually has the same root, and can skip them all at once.
         let mut joined = (usize::MAX, 0, 0u64);
         self.run((0..=last / PANEL).rev(), |scan, at, start, hits| {

@@ -1,4 +1,4 @@
-//! One task's block of queries, taken past the panels of the screen.
+//! Screening one task's block of queries against each panel of indexed rows.
 
 use std::ops::Range;
 
@@ -23,8 +23,8 @@ impl<'s> Scan<'s> {
         Self { search, queries, pairs: PairCounts::default() }
     }
 
-    /// Gives `visit` each query's index in [`Self::queries`], a panel's first row and the hits there. It
-    /// returns whether the query is to go on.
+    /// Gives `visit` each query's index in [`Self::queries`], a panel's first row and the hits there. `visit`
+    /// returns whether that query keeps searching.
     pub fn run(
         &mut self,
         panels: impl Iterator<Item = usize>,

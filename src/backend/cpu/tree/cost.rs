@@ -12,8 +12,8 @@ use crate::index::{Frame, Indexed, LEAF, Node, sample};
 use crate::runtime::Result;
 use crate::runtime::simd::Scalar;
 
-/// The share of all pairs that a search of some rows' tree by themselves tests. It is only rough once it is
-/// well above `enough`.
+/// The share of all pairs that a tree tests when the indexed rows are the queries. The estimate stops early,
+/// and is rough, once it is well above `enough`.
 pub(in crate::backend) fn tested_share(
     indexed: Indexed,
     level: Level,
@@ -45,8 +45,8 @@ pub(in crate::backend) fn tested_share(
     Ok(share)
 }
 
-/// A plain range search. Clustering skips most tiles in which many lanes have a neighbour, since by
-/// then both sides are core and joined.
+/// A plain range search that also counts the tests that DBSCAN would save. DBSCAN skips most tiles in which
+/// many lanes have a neighbour, since by then both sides are core and joined.
 struct Rehearsal {
     spared: u64,
     is_counting: bool,

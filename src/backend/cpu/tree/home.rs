@@ -1,6 +1,6 @@
 //! Where a search for the nearest rows starts, for queries that are not in the tree.
 //!
-//! The search has no limit until it has found some rows, so it must look near each query first. The
+//! The search has unlimited reach until it has found some rows, so it must look near each query first. The
 //! choice bears only on speed.
 
 use super::walk::Walker;
@@ -9,7 +9,7 @@ use crate::runtime::bits::{self, ones};
 use crate::runtime::simd::Scalar;
 
 impl<T: Scalar> Walker<'_, T> {
-    /// An indexed leaf near one of the probe's `lanes`, and those of them for which it is a fair start.
+    /// An indexed leaf near one of the probe's `lanes`, and those of them for which it is a good start.
     pub(super) fn choose_home(&self, lanes: u32) -> (usize, u32) {
         if self.search.is_own() {
             return (self.probe.leaf, lanes);

@@ -92,8 +92,8 @@ pub(super) trait Kernel<T>: Sync {
     /// lane's reach to its last rank. Returns the lanes whose reach has shrunk to 0.
     fn rank(&self, probe: &mut Probe<T>, lanes: u32, other: usize, among: u32, ranks: &mut [Rank<T>]) -> u32;
 
-    /// Writes the reduced distances from `lanes` to the points of `other`, and which are within reach. Returns the
-    /// lanes that reach any.
+    /// Writes the reduced distances from `lanes` to the points of `other`, and which are within reach.
+    /// Returns the lanes that reach any.
     fn measure(
         &self,
         probe: &Probe<T>,
@@ -376,7 +376,7 @@ impl<S: Simd, T: Scalar, N: FixedNorm, const DIMS: usize> Kernel<T> for Speciali
     ) -> Found {
         vectorized!(self, {
             let (leaf, other) = (self.queries(probe), self.leaf(other));
-            // A copy of a short leaf stays in registers, where the stores below cannot be in its way.
+            // With few dimensions a copy of the leaf stays in registers, so the stores below force no reload.
             let held: [[T; LEAF]; DIMS] = std::array::from_fn(|axis| other[axis]);
             let other = if DIMS == ANY { other } else { &held };
             let (mut found, mut unsure) = (Found::default(), 0);

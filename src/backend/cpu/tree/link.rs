@@ -88,7 +88,7 @@ impl Graph<'_> {
         })
     }
 
-    /// A leaf's mark now, from what it was.
+    /// A leaf's current mark, given an earlier one.
     #[inline]
     fn mark(&self, leaf: usize, earlier: u32) -> u32 {
         if earlier != MIXED {
@@ -175,8 +175,8 @@ struct Link<'a> {
 }
 
 impl Link<'_> {
-    /// Tries to join the probe to the previous leaf through its first four points. Where points are dense
-    /// that works, and the other leaves near by are then in the same component and can be skipped.
+    /// Tries to join the probe to the previous leaf through the probe's first four lanes. Where points are
+    /// dense that works, and the other leaves near by are then in the same component and can be skipped.
     fn joins_previous<T: Scalar>(&self, walker: &mut Walker<T>) -> bool {
         let previous = walker.probe.leaf - 1;
         let (mark, cores) = (self.marks[previous], self.graph.leaves[previous].cores);

@@ -37,7 +37,7 @@ impl NeighborLeaves {
         }
     }
 
-    /// Ends a leaf, keeping the visits of `lanes` if they are few and are all that there were.
+    /// Ends a leaf. The visits of `lanes` are kept if they are few and `is_whole` says that all were noted.
     pub fn close(&mut self, lanes: u32, is_whole: bool) -> Result<()> {
         let start = self.start_of(self.leaves.len());
         let mut end = start;

@@ -10,7 +10,7 @@ use crate::runtime::memory::{reserved, zeroed};
 use crate::runtime::parallel::{self, TASK_SIZE};
 use crate::runtime::simd::Scalar;
 
-/// As a node's component: it has several, or no points.
+/// In place of a node's component: `MIXED` if it has several, and `EMPTY` if it has no points.
 const MIXED: u32 = u32::MAX;
 const EMPTY: u32 = u32::MAX - 1;
 
@@ -39,12 +39,12 @@ impl Mark {
     }
 }
 
-/// A leaf's points by lane, and their mark.
+/// A leaf's mark, and each lane's component and core distance.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct LeafMembers {
     mark: Mark,
     components: [u32; LEAF],
-    /// The [`rough`] core reduced.
+    /// The [`high_half`] of each reduced core distance.
     cores: [u32; LEAF],
 }
 
@@ -160,7 +160,7 @@ impl<T: Scalar> Span<'_, T> {
         }
     }
 
-    /// The lanes of a leaf whose core reduced are below `bound`.
+    /// The lanes of a leaf whose reduced core distances are below `bound`.
     #[inline(always)]
     fn below(&self, search: &TreeSearch<T>, leaf: usize, bound: f64) -> u32 {
         let (cores, kernel) = (&self.leaves[leaf].cores, &search.kernel);
