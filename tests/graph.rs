@@ -182,7 +182,10 @@ fn finds_the_eps_that_the_reference_does() {
                         min_samples,
                     )
                 },
-                || unreachable!("the rule gives a positive eps"),
+                || {
+                    let distances = (0..rows * rows).map(|at| dataset.distance(at / rows, at % rows));
+                    Ok(distances.filter(|&distance| distance > 0.0).reduce(f64::min))
+                },
             )
             .unwrap();
         assert_eq!(found.distances.k_dist, expected.distances.k_dist);

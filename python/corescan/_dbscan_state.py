@@ -94,7 +94,9 @@ class DbscanState:
             ),
             "eps_": checks.is_positive,
             "min_samples_": checks.is_count,
-            "eps_range_": optional(lambda ends: isinstance(ends, tuple) and len(ends) == 2 and 0 <= ends[0] <= ends[1]),
+            "eps_range_": optional(
+                lambda ends: isinstance(ends, tuple) and len(ends) == 2 and 0 <= ends[0] <= ends[1]
+            ),
             "backend_": lambda name: isinstance(name, str) and name in BACKENDS,
             **checks.feature_checks(self.columns),
         }

@@ -88,7 +88,9 @@ def min_samples_or_auto(value: object, eps: float | str) -> int | None:
     if value != "auto":
         raise ParameterError.about("min_samples", "an integer or 'auto'", value)
     if eps != "auto":
-        raise ParameterError(f"min_samples='auto' is chosen along with eps, so eps must be 'auto', not {eps!r}")
+        raise ParameterError(
+            f"min_samples='auto' is chosen along with eps, so eps must be 'auto', not {eps!r}"
+        )
     return None
 
 

@@ -54,4 +54,6 @@ def judge(folder: Path) -> None:
     print("sets", *columns, sep=" | ")
     for name, kind in kinds.items():
         indices = [[column(points, labels) for column in columns.values()] for _, points, labels in kind]
-        print(f"{len(indices)} {name}", *(f"{mean:.3f}" for mean in np.mean(indices, 0)), sep=" | ", flush=True)
+        print(
+            f"{len(indices)} {name}", *(f"{mean:.3f}" for mean in np.mean(indices, 0)), sep=" | ", flush=True
+        )

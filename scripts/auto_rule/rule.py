@@ -60,7 +60,7 @@ def _totals(tree: Tree, own: Values, shares: Values | None = None) -> Values:
 
 
 def _chances_of_being_whole(tree: Tree, constants: Constants) -> tuple[Values, NDArray[np.bool_], Values]:
-    """By branch, the chance that it lies within one cluster. Also whether any is clear, and the total worth."""
+    """By branch, the chance that it lies within one cluster. Also whether any is clear, and their worth."""
     (parent, start, end, inherited, size), (branch, level, rows) = tree.branches.T, tree.steps.T
     count, c = len(size), constants
     by_size = np.lexsort((-size, parent))
@@ -90,7 +90,7 @@ def _chances_of_being_whole(tree: Tree, constants: Constants) -> tuple[Values, N
 
 def apply(tree: Tree, constants: Constants) -> Outcome:
     whole, is_clear, worth = _chances_of_being_whole(tree, constants)
-    (parent, start, _, inherited, size), (branch, level, rows) = tree.branches.T, tree.steps.T
+    (parent, start, _, _, size), (branch, level, rows) = tree.branches.T, tree.steps.T
     count, levels, c = len(size), len(tree.index), constants
 
     def reached(values: Values) -> tuple[Values, Values, Values]:

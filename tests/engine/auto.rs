@@ -61,7 +61,8 @@ fn it_finds_groups_in_noise() {
             assert_eq!((found.rule, found.source), (EpsRule::Auto, EpsSource::Rule));
             assert_groups(&clustering.labels, size);
             let noise = &clustering.labels[1200..];
-            assert!(noise.iter().filter(|&&label| label == NOISE).count() * 3 > noise.len());
+            let kept = noise.iter().filter(|&&label| label == NOISE).count();
+            assert!(kept * 3 > noise.len(), "{kept} of {} in {:?}", noise.len(), points.dim());
         }
     }
 }

@@ -124,7 +124,9 @@ class ListDataset:
         return eps_with_warning(self._noted_eps(rule, k))
 
     def _noted_eps(self, rule: str, k: int | None) -> "_native._NotedEps":
-        return _native.find_eps_in_lists(self.rows, self._nearest, (rule, k), self._tree_of, self._smallest_gap)
+        return _native.find_eps_in_lists(
+            self.rows, self._nearest, (rule, k), self._tree_of, self._smallest_gap
+        )
 
     def _tree_of(self, rows: NDArray[np.uint32] | None, min_samples: int) -> "_native.DbscanTree":
         """The tree of some rows alone, or of all."""

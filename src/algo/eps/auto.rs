@@ -18,7 +18,7 @@ use crate::runtime::{Cancel, Result};
 /// The values that an automatic min_samples chooses between. A third gained little for its time.
 pub(super) const MIN_SAMPLES: [usize; 2] = [5, 20];
 /// What the larger one's merit is multiplied by. `python scripts/auto_rule fit` fitted it.
-const LARGER_BONUS: f64 = 1.15;
+const LARGER_BONUS: f64 = 1.14;
 /// Fewer clusters than this are not taken for scan lines, since spirals and rings look the same close up.
 const FEWEST_SCAN_LINES: usize = 20;
 /// eps is at least this many times a grid's diagonal, so that the grid stays whole whatever its rounding.
@@ -126,7 +126,11 @@ impl<'a> Reading<'a> {
         let Some(floor) = positive.get(ignored).map(|edge| edge.weight.max(resolution)) else {
             return Ok(Candidate { spanning, eps: None, merit: None, clusters: 0 });
         };
-        let tree = LevelTree::new(&spanning, lists, floor, cancel)?;
+        let mut tree = LevelTree::new(&spanning, lists, floor, cancel)?;
+        if floor == resolution {
+            // The nearest neighbours lie along one line, but from this eps up the lines make a surface.
+            tree.dimension = tree.dimension.max(2.0);
+        }
         let Some(truth) = TrueClusters::find(&tree)? else {
             // The margin keeps a lattice whole, whatever its rounding.
             let eps = (bulk_eps(&spanning)?.max(tree.eps(last_split(&tree))) * 1.05).min(f64::MAX);

@@ -9,21 +9,21 @@ use crate::runtime::memory::{collected, filled, zeroed};
 
 /// With no structure, the longest life of a cluster of s among n rows is about
 /// `CHANCE_SCALE` × log n / s^`CHANCE_DECLINE`.
-const CHANCE_SCALE: f64 = 3.19;
-const CHANCE_DECLINE: f64 = 0.815;
+const CHANCE_SCALE: f64 = 3.24;
+const CHANCE_DECLINE: f64 = 0.814;
 /// How much less the decline is for a clear split in one dimension, where a single gap makes one by chance.
-const LINE_DECLINE: f64 = 0.305;
+const LINE_DECLINE: f64 = 0.372;
 /// The share of that longest life which is taken off every cluster's.
-const DISCOUNT: f64 = 0.61;
+const DISCOUNT: f64 = 0.598;
 /// A branch keeps this power of a child's share of its rows, times the child's life. So a cluster that
 /// swallows a small one lives on, and two of like size start anew.
-const CARRY: f64 = 16.0;
+const CARRY: f64 = 12.1;
 /// The same in one dimension, where a curve is first many pieces of like size.
-const LINE_CARRY: f64 = 3.33;
+const LINE_CARRY: f64 = 1.55;
 /// A cluster is worth this power of its stake, times the root of its life beyond chance.
-const STAKE_POWER: f64 = 0.614;
+const STAKE_POWER: f64 = 0.635;
 /// The odds that a branch is one cluster are this power of its worth over that of the clusters within it.
-const SHARPNESS: f64 = 10.4;
+const SHARPNESS: f64 = 9.51;
 /// A branch with over this many times the rows of all the rest is split only where that is clear. Not fitted.
 pub(super) const DOMINANCE: f64 = 6.0;
 
