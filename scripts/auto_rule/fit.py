@@ -11,11 +11,11 @@ from rule import Constants, Values
 #: The two values that an automatic min_samples chooses between.
 MIN_SAMPLES = (5, 20)
 #: Where the search starts, and its first spread.
-START = Constants(*np.array([3.0, 0.82, 0.3, 0.6, 10, 2.2, 0.6, 7.5, 3.2, 2.3, 0.75, 1.13]))
-SPREAD = Constants(*np.array([0.3, 0.04, 0.12, 0.12, 3, 0.8, 0.05, 2, 0.4, 0.4, 0.1, 0.06]))
-ROUNDS, TRIES, KEPT = 14, 32, 8
+START = Constants(*np.array([3.2, 0.82, 0.35, 0.5, 11, 2, 0.52, 0.8, 8, 2.95, 2, 0.75, 1.13]))
+SPREAD = Constants(*np.array([0.15, 0.015, 0.05, 0.1, 3, 0.7, 0.04, 0.15, 2, 0.3, 0.3, 0.1, 0.05]))
+ROUNDS, TRIES, KEPT = 7, 32, 8
 #: What each kind of set counts for. For unstructured sets, the value is the share that is not split.
-WEIGHTS = {"generated": 1.5, "half 0": 1, "embeddings": 0.2, "unstructured": 1}
+WEIGHTS = {"generated": 1, "half 0": 1, "embeddings": 0.2, "unstructured": 1}
 
 
 def _means(pairs: list[list[tree.Tree]], constants: Constants, is_unstructured: bool) -> Values:

@@ -24,6 +24,7 @@ class Constants(NamedTuple):
     carry: Values
     line_carry: Values
     stake_power: Values
+    line_stake_power: Values
     sharpness: Values
     noise_growth: Values
     noise_slope: Values
@@ -74,7 +75,8 @@ def _chances_of_being_whole(tree: Tree, constants: Constants) -> tuple[Values, N
     life[-1] = 0
     chance = c.chance_scale * np.log(tree.rows)
     beyond_chance = life - c.discount * chance * size[:, None] ** -c.chance_decline
-    worth = stake**c.stake_power * np.sqrt(np.maximum(beyond_chance, 0))
+    stake_power = c.stake_power + (c.line_stake_power - c.stake_power) * thinness
+    worth = stake**stake_power * np.sqrt(np.maximum(beyond_chance, 0))
     is_clear = life > chance * stake ** -(c.chance_decline - c.line_decline * thinness**2)
     clear_below = _totals(tree, is_clear.astype(float)) - is_clear
     is_open = (clear_below > 0) | (size <= DOMINANCE * (tree.rows - size))[:, None]
@@ -107,10 +109,15 @@ def apply(tree: Tree, constants: Constants) -> Outcome:
         return np.cumsum(_sum_by(level, in_steps, levels) + _sum_by(start, in_starts, levels), 0)
 
     mean_level = (reached(1.0 * rows * level)[0] + rows * level) / (reached(1.0 * rows)[0] + rows)
-    growth = ((level - mean_level) * tree.dimension / LEVELS_IN_E)[:, None]
-    members = rows[:, None] / (1 + np.exp(np.minimum(c.noise_slope * (growth - c.noise_growth), 50)))
+
+    def member_share(levels_late: Values) -> Values:
+        growth = levels_late[:, None] * tree.dimension / LEVELS_IN_E
+        return 1 / (1 + np.exp(np.minimum(c.noise_slope * (growth - c.noise_growth), 50)))
+
+    members = rows[:, None] * member_share(level - mean_level)
     outside = 1 - rows @ whole[branch] / tree.rows
-    strays = _sum_by(level, rows[:, None] - members * (1 - outside * (1 - whole[branch])), levels)
+    lost = np.maximum(outside, 1 - member_share(level - rows @ level / tree.rows))
+    strays = _sum_by(level, rows[:, None] - members * (1 - lost * (1 - whole[branch])), levels)
     together = pairs_by_level(members, whole)
     true_pairs = together[-1] + strays.sum(0) ** 2 / 2
     noise = tree.rows - np.cumsum(np.bincount(level, rows, levels))[:, None]

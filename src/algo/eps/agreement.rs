@@ -4,23 +4,24 @@
 
 use super::levels::LevelTree;
 use super::worth::TrueClusters;
+use crate::algo::hierarchy::condensed::Step;
 use crate::algo::tune::adjusted_rand_index;
 use crate::runtime::Result;
 use crate::runtime::memory::{collected, filled};
 
 /// A row is as likely noise as not if it joins its cluster when the log of a neighbourhood's volume is this
 /// much above the mean for the rows before it.
-const NOISE_GROWTH: f64 = 2.93;
+const NOISE_GROWTH: f64 = 2.45;
 /// What is added to that where a row of noise would be a cluster of its own copies. Not fitted: it is what
 /// keeps the tails of a Gaussian.
 const GROWTH_WITH_NO_NOISE: f64 = 2.0;
 /// How fast the log of those odds rises with that growth.
-const NOISE_SLOPE: f64 = 1.92;
+const NOISE_SLOPE: f64 = 1.57;
 /// An index within this of the best is as good. Not fitted: the mean index hardly depends on it, and this
 /// much moves eps off the edge of a gap.
 const TOLERANCE: f64 = 0.005;
 /// How far through the levels that are as good the choice lies.
-const PLACE_IN_RANGE: f64 = 0.789;
+const PLACE_IN_RANGE: f64 = 0.673;
 
 /// A branch's rows so far.
 #[derive(Clone, Copy, Default)]
@@ -60,10 +61,13 @@ pub(super) fn best_level(tree: &LevelTree, truth: &TrueClusters, can_have_noise:
 
 fn changes(tree: &LevelTree, truth: &TrueClusters, noise_growth: f64) -> Result<Vec<Change>> {
     let (branches, steps) = (&tree.condensed.branches, &tree.condensed.steps);
-    // The rows outside the true clusters are their fringes if they are few, and noise if they are many.
-    let outside = 1.0
-        - steps.iter().map(|step| f64::from(step.rows) * truth.whole[step.branch as usize]).sum::<f64>()
-            / tree.rows;
+    let mean = |value: &dyn Fn(&Step) -> f64| {
+        steps.iter().map(|step| f64::from(step.rows) * value(step)).sum::<f64>() / tree.rows
+    };
+    let (outside, mean_level) =
+        (1.0 - mean(&|step| truth.whole[step.branch as usize]), mean(&|step| step.weight));
+    let member_share =
+        |levels_late: f64| 1.0 / (1.0 + (NOISE_SLOPE * (tree.growth(levels_late) - noise_growth)).exp());
     let mut changes = filled(Change::default(), tree.top() + 1)?;
     let mut contents = filled(Contents::default(), branches.len())?;
     let mut families = tree.families().peekable();
@@ -82,11 +86,12 @@ fn changes(tree: &LevelTree, truth: &TrueClusters, noise_growth: f64) -> Result<
         meet_up_to(step.weight, &mut contents, &mut changes);
         let (all, change) = (&mut contents[step.branch as usize], &mut changes[step.weight as usize]);
         let (rows, levels) = (f64::from(step.rows), f64::from(step.rows) * step.weight);
-        let growth = tree.growth(step.weight - (all.levels + levels) / (all.rows + rows));
-        let members = rows / (1.0 + (NOISE_SLOPE * (growth - noise_growth)).exp());
+        let members = rows * member_share(step.weight - (all.levels + levels) / (all.rows + rows));
         change.rows += rows;
         let whole = truth.whole[step.branch as usize];
-        change.strays += rows - members * (1.0 - outside * (1.0 - whole));
+        // A row outside the true clusters is their fringe, unless such rows are many or it comes very late.
+        let lost = outside.max(1.0 - member_share(step.weight - mean_level));
+        change.strays += rows - members * (1.0 - lost * (1.0 - whole));
         change.pairs += rows * (all.rows + rows / 2.0);
         change.true_pairs += whole * members * (all.members + members / 2.0);
         all.add(Contents { rows, levels, members });

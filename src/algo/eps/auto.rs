@@ -18,7 +18,7 @@ use crate::runtime::{Cancel, Result};
 /// The values that an automatic min_samples chooses between. A third gained little for its time.
 pub(super) const MIN_SAMPLES: [usize; 2] = [5, 20];
 /// What the larger one's merit is multiplied by. `python scripts/auto_rule fit` fitted it.
-const LARGER_BONUS: f64 = 1.14;
+const LARGER_BONUS: f64 = 1.12;
 /// Fewer clusters than this are not taken for scan lines, since spirals and rings look the same close up.
 const FEWEST_SCAN_LINES: usize = 20;
 /// eps is at least this many times a grid's diagonal, so that the grid stays whole whatever its rounding.
@@ -68,8 +68,9 @@ pub(super) fn choose(
     if best.clusters >= FEWEST_SCAN_LINES
         && let Some(spacing) = source.line_spacing(rows)?.filter(|&spacing| Some(spacing) > best.eps)
     {
+        // That spacing reaches the next line, but too few points to make a core at the larger min_samples.
         reading.resolution = spacing;
-        best = reading.best_candidate(tried)?;
+        best = reading.candidate(tried[0])?;
     }
 
     let mut min_samples = best.spanning.min_samples;
@@ -84,7 +85,11 @@ pub(super) fn choose(
         // Otherwise a repeated row of noise would be a cluster.
         min_samples *= common.map_or(1, Repeats::typical_copies);
     }
-    let range = if common.is_none() || tried.len() > 1 && min_samples > MOST_FOR_EXACT_RANGE {
+    // With even copies, and min_samples multiplied by them, the distinct rows have the same range as all.
+    let is_multiplied = min_samples > best.spanning.min_samples;
+    let range = if common
+        .is_none_or(|repeats| is_multiplied && (repeats.are_even() || min_samples > MOST_FOR_EXACT_RANGE))
+    {
         steady_range(&best.spanning, eps)?
     } else if min_samples <= all.spanning.min_samples {
         steady_range(&*all.lowered(min_samples, cancel)?, eps)?

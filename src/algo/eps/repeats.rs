@@ -55,6 +55,11 @@ impl Repeats {
         self.sizes[(self.sizes.len() - 1) / 2] as usize
     }
 
+    /// Whether every row stands the same number of times.
+    pub fn are_even(&self) -> bool {
+        self.sizes.first() == self.sizes.last()
+    }
+
     /// Whether the heaps are the clusters, given that the distinct rows show none.
     pub fn are_clusters(&self, min_samples: usize, is_on_grid: bool) -> bool {
         let heaps = &self.sizes[self.sizes.partition_point(|&size| (size as usize) < min_samples)..];

@@ -9,21 +9,23 @@ use crate::runtime::memory::{collected, filled, zeroed};
 
 /// With no structure, the longest life of a cluster of s among n rows is about
 /// `CHANCE_SCALE` × log n / s^`CHANCE_DECLINE`.
-const CHANCE_SCALE: f64 = 3.24;
-const CHANCE_DECLINE: f64 = 0.814;
+const CHANCE_SCALE: f64 = 3.35;
+const CHANCE_DECLINE: f64 = 0.816;
 /// How much less the decline is for a clear split in one dimension, where a single gap makes one by chance.
-const LINE_DECLINE: f64 = 0.372;
+const LINE_DECLINE: f64 = 0.379;
 /// The share of that longest life which is taken off every cluster's.
-const DISCOUNT: f64 = 0.598;
+const DISCOUNT: f64 = 0.527;
 /// A branch keeps this power of a child's share of its rows, times the child's life. So a cluster that
 /// swallows a small one lives on, and two of like size start anew.
-const CARRY: f64 = 12.1;
+const CARRY: f64 = 11.0;
 /// The same in one dimension, where a curve is first many pieces of like size.
-const LINE_CARRY: f64 = 1.55;
+const LINE_CARRY: f64 = 2.31;
 /// A cluster is worth this power of its stake, times the root of its life beyond chance.
-const STAKE_POWER: f64 = 0.635;
+const STAKE_POWER: f64 = 0.583;
+/// The same in one dimension, where a whole curve must outweigh its many pieces.
+const LINE_STAKE_POWER: f64 = 0.781;
 /// The odds that a branch is one cluster are this power of its worth over that of the clusters within it.
-const SHARPNESS: f64 = 9.51;
+const SHARPNESS: f64 = 6.4;
 /// A branch with over this many times the rows of all the rest is split only where that is clear. Not fitted.
 pub(super) const DOMINANCE: f64 = 6.0;
 
@@ -63,6 +65,7 @@ impl TrueClusters {
         // This runs from 0 in two dimensions or more, to 1 along a line.
         let thinness = (2.0 - tree.dimension).max(0.0);
         let carry = CARRY.powf(1.0 - thinness) * LINE_CARRY.powf(thinness);
+        let stake_power = STAKE_POWER + (LINE_STAKE_POWER - STAKE_POWER) * thinness;
         let clear_decline = CHANCE_DECLINE - LINE_DECLINE * thinness * thinness;
         let chance = CHANCE_SCALE * tree.rows.ln();
 
@@ -82,7 +85,7 @@ impl TrueClusters {
                 // The stake is the rows that this meeting costs: the child's own, or its rival's if fewer.
                 let (life, stake) = (tree.growth(child.mass / size(at)), size(at).min(second_size));
                 let beyond_chance = life - DISCOUNT * chance / size(at).powf(CHANCE_DECLINE);
-                child.worth = stake.powf(STAKE_POWER) * beyond_chance.max(0.0).sqrt();
+                child.worth = stake.powf(stake_power) * beyond_chance.max(0.0).sqrt();
                 let is_clear = life > chance / stake.powf(clear_decline);
                 last_end = is_clear.then_some(branch.start).or(last_end);
                 tally.mass += child.mass * (size(at) / inherited).powf(carry);
