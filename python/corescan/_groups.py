@@ -22,6 +22,9 @@ def checked(groups: Any, rows: int) -> Keys | None:
     if keys.shape != (rows,):
         raise ValueError(f"groups must have one key for each of the {rows} rows, not shape {keys.shape}")
     if keys.dtype.kind in "mM" and not np.isnat(keys).any():
+        if keys.dtype.kind == "m" and np.datetime_data(keys.dtype)[0] in ("Y", "M"):
+            # Months have no length in microseconds.
+            return np.fromiter(keys.astype("m8[M]"), object)
         # Older NumPy gives equal times different hashes if their units differ, so they get one unit.
         # `astype(object)` will not do, because it turns nanoseconds into plain integers.
         micro = keys.astype(f"{keys.dtype.kind}8[us]")

@@ -30,6 +30,8 @@ impl Searches {
         queries: usize,
         search: impl FnOnce(&Engine) -> corescan::Result<(R, Stats)> + Send,
     ) -> Result<R> {
+        // In many dimensions a query can have to look at every row.
+        let queries = queries.saturating_mul(1 + if self.columns > 3 { self.rows >> 16 } else { 0 });
         let rows = if self.has_searched.load(Relaxed) { queries } else { queries.saturating_add(self.rows) };
         let (found, stats) = execution.run(py, rows.saturating_mul(self.columns), search)?;
         self.has_searched.store(true, Relaxed);

@@ -108,3 +108,9 @@ def test_the_errors_advice_gives_one_result_in_every_unit():
         t = DATES.astype(f"M8[{unit}]")
         seconds = (t - t.min()) / np.timedelta64(1, "s")
         assert DBSCAN(3, min_samples=2).fit_predict(seconds[:, None]).tolist() == [0, 0]
+
+
+def test_months_and_years_can_be_groups():
+    X = np.zeros((2, 1))
+    model = DBSCAN(min_samples=1).fit(X, groups=np.array([1, 2], "m8[Y]"))
+    assert model.predict(X, np.array([24, 5], "m8[M]")).tolist() == [1, -1]

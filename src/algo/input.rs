@@ -1,5 +1,7 @@
 //! What an algorithm is given, and how it turns that into a search.
 
+use std::sync::Arc;
+
 use fearless_simd::Level;
 
 use super::neighbors::within::check_radius;
@@ -53,9 +55,14 @@ impl<'a> Input<'a> {
 pub(crate) struct Pairing<'a> {
     pub input: Input<'a>,
     /// The indexed rows at another scale or with the zero axis, in the rare case that the queries or the
-    /// radius need it. Their layout is built anew.
-    changed: Option<Box<(Space<'a>, Layout)>>,
+    /// radius need it.
+    changed: Option<Box<(Space<'a>, Arc<ChangedLayout>)>>,
     outside: Option<(Space<'a>, Layout)>,
+}
+
+struct ChangedLayout {
+    view_key: (f64, usize),
+    layout: Layout,
 }
 
 impl<'a> Pairing<'a> {
@@ -69,8 +76,23 @@ impl<'a> Pairing<'a> {
             (None, Some(radius)) => (None, input.space.rescaled_for(radius)?),
             (None, None) => (None, None),
         };
-        let with_layout = |space| (space, Layout::default());
-        Ok(Self { input, changed: changed.map(with_layout).map(Box::new), outside: outside.map(with_layout) })
+        let with_kept_layout = |space: Space<'a>| {
+            let view_key = space.view_key();
+            let make = || Ok(ChangedLayout { view_key, layout: Layout::default() });
+            let kept =
+                input.layout.changed.get_or_make(|kept: &ChangedLayout| kept.view_key == view_key, make)?;
+            Ok::<_, Error>(Box::new((space, kept)))
+        };
+        let changed = changed.map(with_kept_layout).transpose()?;
+        Ok(Self { input, changed, outside: outside.map(|space| (space, Layout::default())) })
+    }
+
+    /// The indexed rows as they are searched.
+    fn searched(&self) -> Input<'_> {
+        match self.changed.as_deref() {
+            Some((space, kept)) => Input { space, layout: &kept.layout, ..self.input },
+            None => self.input,
+        }
     }
 
     pub fn space(&self) -> &Space<'_> {
@@ -92,23 +114,21 @@ impl<'a> Pairing<'a> {
 
     /// The same indexed rows with only some of the queries, which are then outside queries.
     pub fn with_queries(&self, queries: &[u32]) -> Result<Pairing<'_>> {
-        let Indexed { space, layout, .. } = self.search(Question::Nearest { k: 1 }).indexed;
         let outside = Some((self.queries().select(queries)?, Layout::default()));
-        Ok(Pairing { input: Input { space, layout, ..self.input }, changed: None, outside })
+        Ok(Pairing { input: self.searched(), changed: None, outside })
     }
 
     /// Checks that there is memory to index both sides, and for this many more bytes a query.
     pub fn afford_search(&self, more: usize) -> Result<()> {
-        let Some((queries, _)) = &self.outside else { return self.input.afford_search(more) };
-        self.input.afford_search(0)?;
+        let Some((queries, _)) = &self.outside else { return self.searched().afford_search(more) };
+        self.searched().afford_search(0)?;
         afford(queries.len(), bytes_a_row(queries).saturating_add(more))
     }
 
     fn search(&self, question: Question) -> Search<'_> {
         let run = self.input.run;
-        let indexed = self.changed.as_deref().map(|(space, layout)| Indexed { space, layout, run });
         let outside = self.outside.as_ref().map(|(space, layout)| Indexed { space, layout, run });
-        Search { indexed: indexed.unwrap_or(self.input.indexed()), outside, question }
+        Search { indexed: self.searched().indexed(), outside, question }
     }
 
     /// Gives `work` a searcher. Neither the indexed rows nor the queries may be empty.

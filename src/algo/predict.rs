@@ -40,10 +40,10 @@ pub(crate) fn predict(cores: Input, clusters: &[u32], eps: f64, queries: Space) 
 /// Core points in groups, each of which is indexed when a query first names it.
 pub(crate) struct GroupedCores {
     groups: RowSets,
-    indexed: Vec<OnceLock<Box<GroupCores>>>,
+    indexed: Vec<OnceLock<Box<IndexedGroup>>>,
 }
 
-struct GroupCores {
+struct IndexedGroup {
     space: Space<'static>,
     layout: Layout,
     clusters: Vec<u32>,
@@ -54,7 +54,7 @@ impl GroupedCores {
         Ok(Self { indexed: collected((0..groups.count()).map(|_| OnceLock::new()))?, groups })
     }
 
-    fn group(&self, cores: &Space, clusters: &[u32], group: usize) -> Result<&GroupCores> {
+    fn group(&self, cores: &Space, clusters: &[u32], group: usize) -> Result<&IndexedGroup> {
         if let Some(indexed) = self.indexed[group].get() {
             return Ok(indexed);
         }
@@ -62,7 +62,7 @@ impl GroupedCores {
         check_memory(0)?;
         let rows = collected(self.groups.rows(group).iter().map(|&row| row as u32))?;
         let clusters = collected(rows.iter().map(|&row| clusters[row as usize]))?;
-        let made = GroupCores { space: cores.select(&rows)?, layout: Layout::default(), clusters };
+        let made = IndexedGroup { space: cores.select(&rows)?, layout: Layout::default(), clusters };
         Ok(self.indexed[group].get_or_init(|| Box::new(made)))
     }
 

@@ -31,7 +31,7 @@ pub struct Engine {
     #[cfg(feature = "gpu")]
     pub(crate) gpu: Arc<crate::backend::gpu::Handle>,
     #[cfg(feature = "gpu")]
-    pub(crate) auto: Arc<super::auto::Memory>,
+    pub(crate) auto: Arc<super::auto::History>,
     pub(super) monitor: Monitor<'static>,
 }
 

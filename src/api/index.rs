@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use super::Engine;
 use crate::algo::Pairing;
+use crate::algo::neighbors::within::Census;
 use crate::algo::neighbors::{Nearest, Neighbors, Radius, nearest, within};
 use crate::geometry::space::Space;
 use crate::geometry::{Metric, Points};
@@ -124,11 +125,12 @@ impl<'a> Index<'a> {
     ) -> Result<Stats> {
         let radius: Radius = radius.into();
         let searched = self.search(engine, queries.into(), Some(radius.radius), |pairing, values| {
-            let counts = engine.threads.install(values, || within::count_others(pairing, radius.radius))?;
-            for batch in within::batches(&counts, most_pairs) {
-                let pairs: usize = counts[batch.clone()].iter().map(|&count| count as usize).sum();
+            let census =
+                engine.threads.install(values, || Census::take(pairing, radius.radius, most_pairs))?;
+            for batch in within::batches(&census.counts, most_pairs) {
+                let pairs: usize = census.counts[batch.clone()].iter().map(|&count| count as usize).sum();
                 let values = self.values_searched(batch.len()).saturating_add(pairs);
-                if visit(engine.threads.install(values, || within::list(pairing, radius, &counts, batch))?)
+                if visit(engine.threads.install(values, || within::list(pairing, radius, &census, batch))?)
                     .is_break()
                 {
                     break;
@@ -142,7 +144,9 @@ impl<'a> Index<'a> {
     /// Roughly the values that a search from this many queries goes through, to judge whether threads pay.
     pub(super) fn values_searched(&self, queries: usize) -> usize {
         let building = if self.layout.is_built() { 0 } else { self.rows() };
-        (building + 4 * queries).saturating_mul(self.space.dims())
+        // In many dimensions a query can have to look at every row.
+        let a_query = 4 + if self.space.dims() > 3 { self.rows() >> 14 } else { 0 };
+        queries.saturating_mul(a_query).saturating_add(building).saturating_mul(self.space.dims())
     }
 
     /// Gives `work` the checked queries, and [`Self::values_searched`] for them.

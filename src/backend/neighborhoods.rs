@@ -91,14 +91,19 @@ impl Neighborhoods {
         &self,
         search: &Search,
         query: u32,
-        candidates: impl Iterator<Item = u32>,
+        mut candidates: impl Iterator<Item = u32>,
         exact: &mut Vec<Neighbor>,
     ) -> Result<()> {
         exact.clear();
-        for row in candidates {
-            make_room(exact, 1)?;
-            let distance = search.indexed.space.checked_distance_of(search.reduced(query, row))?;
-            exact.push(Neighbor { distance, row });
+        let (queries, space, mut batch) = (search.queries().space, search.indexed.space, [0; 16]);
+        while let len @ 1.. = batch.iter_mut().zip(&mut candidates).map(|(slot, row)| *slot = row).count() {
+            make_room(exact, len)?;
+            queries.each_reduced_to(query as usize, space, &batch[..len], |row, reduced| {
+                exact.push(Neighbor { distance: reduced, row });
+            });
+        }
+        for other in &mut *exact {
+            other.distance = space.checked_distance_of(other.distance)?;
         }
         Neighbor::sort(exact);
         self.record(query, exact);

@@ -18,7 +18,7 @@ pub(super) const FEW_DIMS: usize = 6;
 const SAMPLE_TREE: usize = 32 * LEAF;
 
 /// The choice of the tree or a screen, with the kind of search that it was made for.
-struct Plan {
+struct ScreenChoice {
     question: Question,
     is_own: bool,
     screen: Option<Arc<Encoding>>,
@@ -54,17 +54,17 @@ pub(super) fn screen_for(
     }
     // For a few queries any kept plan will do, since making a new one would take longer than the search.
     let are_few = 64 * search.queries().space.len() < space.len();
-    let suits = |plan: &Plan| {
+    let suits = |plan: &ScreenChoice| {
         (are_few || (plan.question, plan.is_own) == (question, is_own))
             && (wanted.is_none() || plan.screen.is_some())
     };
-    let plan = search.indexed.layout.plan.get_or_make(suits, || {
+    let plan = search.indexed.layout.screen_choice.get_or_make(suits, || {
         let trial = ScreenTrial::best(search, frame, level)?;
         let screens = wanted.is_some() || beats_tree(search, level, &trial)?;
         if screens {
             search.indexed.layout.drop_narrow_tree();
         }
-        Ok(Plan { question, is_own, screen: screens.then(|| Arc::new(trial.encoding)) })
+        Ok(ScreenChoice { question, is_own, screen: screens.then(|| Arc::new(trial.encoding)) })
     })?;
     Ok(plan.screen.clone())
 }

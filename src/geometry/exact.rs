@@ -53,17 +53,47 @@ impl Ruler {
     /// faster loop.
     #[inline(always)]
     pub fn reduced<A: Value, B: Value>(self, norm: Norm, a: Row<A>, b: Row<B>) -> f64 {
-        let pairs = a.0.iter().zip(b.0).map(|(p, q)| (p.widen(), q.widen()));
-        match (a.1, b.1) {
-            (Some(u), Some(v)) if u.is_zero() != v.is_zero() => 2.0,
-            (Some(u), Some(v)) => norm.reduce(pairs.map(|(p, q)| u.unit(p) - v.unit(q))),
-            _ => {
-                let reduced = norm.reduce(pairs.map(|(p, q)| p * self.scale - q * self.scale));
-                // Two f32 rows that differ at all are further apart than this.
-                let may_be_tiny = size_of::<(A, B)>() > 8;
-                if may_be_tiny && reduced < TINY && self.is_scaled() { self.tiny(a.0, b.0) } else { reduced }
+        self.reduced_to_each(norm, a, [b])[0]
+    }
+
+    /// The reduced distances from one row to several. Each sum must be added up in order, so the only way
+    /// to keep a processor busy on long rows is to work on several sums at once.
+    #[inline(always)]
+    pub fn reduced_to_each<A: Value, B: Value, const N: usize>(
+        self,
+        norm: Norm,
+        a: Row<A>,
+        others: [Row<B>; N],
+    ) -> [f64; N] {
+        #[inline(always)]
+        fn sums<A: Value, B: Value, const N: usize>(
+            norm: Norm,
+            a: &[A],
+            others: [&[B]; N],
+            difference: impl Fn(f64, f64, usize) -> f64,
+        ) -> [f64; N] {
+            let (mut sums, others) = ([0.0; N], others.map(|b| &b[..a.len()]));
+            for (axis, p) in a.iter().enumerate() {
+                for at in 0..N {
+                    sums[at] = norm.add(sums[at], difference(p.widen(), others[at][axis].widen(), at));
+                }
             }
+            sums
         }
+        let values = others.map(|b| b.0);
+        if let Some(u) = a.1 {
+            let lengths = others.map(|b| *b.1.expect("both rows are under one metric"));
+            let sums = sums(norm, a.0, values, |p, q, at| u.unit(p) - lengths[at].unit(q));
+            return std::array::from_fn(
+                |at| if u.is_zero() == lengths[at].is_zero() { sums[at] } else { 2.0 },
+            );
+        }
+        let sums = sums(norm, a.0, values, |p, q, _| p * self.scale - q * self.scale);
+        // Two f32 rows that differ at all are further apart than `TINY`.
+        let may_be_tiny = size_of::<(A, B)>() > 8 && self.is_scaled();
+        std::array::from_fn(|at| {
+            if may_be_tiny && sums[at] < TINY { self.tiny(a.0, values[at]) } else { sums[at] }
+        })
     }
 
     #[cold]

@@ -1,5 +1,7 @@
 //! Checked points under a metric: their coordinates, and the exact distances between them.
 
+use std::sync::OnceLock;
+
 use ndarray::Array2;
 
 use super::checks::{check_shape, column_bounds};
@@ -24,6 +26,7 @@ pub(crate) struct Space<'a> {
     /// Bounds on each stored column, before scaling; under cosine, on each coordinate.
     low: Vec<f64>,
     high: Vec<f64>,
+    smallest_step: OnceLock<f64>,
 }
 
 impl<'a> Space<'a> {
@@ -45,7 +48,9 @@ impl<'a> Space<'a> {
             }
         }
         let ruler = Ruler::new(metric, Norm::Largest.reduce(low.iter().chain(&high).copied()));
-        let mut space = Self { points, metric, ruler, lengths, has_zero_axis: false, low, high };
+        let smallest_step = OnceLock::new();
+        let mut space =
+            Self { points, metric, ruler, lengths, has_zero_axis: false, low, high, smallest_step };
         if space.lengths.iter().any(|length| length.is_zero()) {
             space.add_zero_axis();
         }
@@ -114,10 +119,17 @@ impl<'a> Space<'a> {
     /// The gap between floats at the smallest non-zero magnitude stored. Unequal values differ by at least
     /// this.
     fn smallest_step(&self) -> f64 {
-        let smallest = with_matrix!(self.points, matrix => {
-            matrix.iter().map(|x| x.widen().abs()).filter(|&x| x > 0.0).fold(f64::MAX, f64::min)
-        });
-        smallest - smallest.next_down()
+        *self.smallest_step.get_or_init(|| {
+            let smallest = with_matrix!(self.points, matrix => {
+                matrix.iter().map(|x| x.widen().abs()).filter(|&x| x > 0.0).fold(f64::MAX, f64::min)
+            });
+            smallest - smallest.next_down()
+        })
+    }
+
+    /// What tells apart the views of some points that [`Self::admit`] gives: their scale and their axes.
+    pub fn view_key(&self) -> (f64, usize) {
+        (self.ruler.scale, self.dims())
     }
 
     /// The same points, borrowed.
@@ -133,6 +145,7 @@ impl<'a> Space<'a> {
             lengths,
             low,
             high,
+            smallest_step: self.smallest_step.clone(),
             ..*self
         })
     }
@@ -152,7 +165,8 @@ impl<'a> Space<'a> {
         });
         let with_lengths = if self.lengths.is_empty() { &[] } else { rows };
         let lengths = collected(with_lengths.iter().map(|&row| self.lengths[row as usize]))?;
-        Ok(Space { points, lengths, low: copied(&self.low)?, high: copied(&self.high)?, ..*self })
+        let (low, high) = (copied(&self.low)?, copied(&self.high)?);
+        Ok(Space { points, lengths, low, high, smallest_step: OnceLock::new(), ..*self })
     }
 
     pub fn len(&self) -> usize {
@@ -200,13 +214,13 @@ impl<'a> Space<'a> {
     }
 
     /// A bound on every point's length that is tighter than its box, where the metric gives one.
-    pub fn largest_length(&self) -> Option<f64> {
+    pub fn point_length_bound(&self) -> Option<f64> {
         (self.transform() == Transform::UnitLength).then_some(1.0)
     }
 
     /// The length beyond which distance grows no more: that to the antipode, on the sphere.
     #[cfg(feature = "gpu")]
-    pub fn longest_length(&self) -> f64 {
+    pub fn antipode_length(&self) -> f64 {
         match self.transform() {
             Transform::Plain | Transform::UnitLength => f64::INFINITY,
             Transform::Sphere { .. } => 2.0,
@@ -343,17 +357,26 @@ impl<'a> Space<'a> {
             let values = flat(matrix);
             // Constants for the common cases let the compiler unroll them.
             macro_rules! each {
-                ($columns:expr, $norm:expr) => {{
+                ($rows:expr, $columns:expr, $norm:expr) => {{
                     let from = self.row(flat(queries), $columns, query);
-                    for &row in rows {
+                    for &row in $rows {
                         take(row, self.ruler.reduced($norm, from, indexed.row(values, $columns, row as usize)));
                     }
                 }};
             }
             match (matrix.ncols(), self.norm()) {
-                (2, Norm::Squared) => each!(2, Norm::Squared),
-                (3, Norm::Squared) => each!(3, Norm::Squared),
-                (columns, norm) => each!(columns, norm),
+                (2, Norm::Squared) => each!(rows, 2, Norm::Squared),
+                (3, Norm::Squared) => each!(rows, 3, Norm::Squared),
+                (columns @ 16.., Norm::Squared) => {
+                    let (from, (fours, rest)) = (self.row(flat(queries), columns, query), rows.as_chunks::<4>());
+                    for four in fours {
+                        let others = four.map(|row| indexed.row(values, columns, row as usize));
+                        let reduced = self.ruler.reduced_to_each(Norm::Squared, from, others);
+                        four.iter().zip(reduced).for_each(|(&row, reduced)| take(row, reduced));
+                    }
+                    each!(rest, columns, Norm::Squared)
+                }
+                (columns, norm) => each!(rows, columns, norm),
             }
         }))
     }

@@ -71,7 +71,7 @@ impl Frame {
         let origin: Vec<f64> = space.bounds().map(centre).collect();
         let scale = power_of_two(40 - exponent(Norm::Largest.reduce(extents(space, &origin))));
         let norm = space.norm();
-        let radius = space.largest_length().map(|length| length * scale);
+        let radius = space.point_length_bound().map(|length| length * scale);
         let radius =
             radius.unwrap_or_else(|| norm.length(norm.reduce(extents(space, &origin).map(|h| h * scale))));
         let narrowing = 1.01 * f64::from(f32::EPSILON) * radius;
@@ -119,7 +119,7 @@ impl Frame {
     #[inline(always)]
     pub fn place_axis<T: Scalar>(&self, axis: usize, values: &[f64], out: &mut [T]) {
         let origin = self.origin[axis];
-        out.iter_mut().zip(values).for_each(|(out, value)| *out = T::nearest((value - origin) * self.scale));
+        out.iter_mut().zip(values).for_each(|(out, value)| *out = T::rounded((value - origin) * self.scale));
     }
 
     /// Turns one point's coordinates into a kernel's.
@@ -140,7 +140,7 @@ impl Frame {
         let is_at_zero_rows = self.has_zero_rows && (limit - 2.0).abs() <= 8.0 * self.relative;
         let is_tiny = limit > 0.0 && limit < self.norm.reduced_of_length(2.0 * self.slack);
         if self.is_exact && !is_at_zero_rows && !is_tiny {
-            return Band { inside: T::nearest(limit), outside: T::nearest(limit) };
+            return Band { inside: T::rounded(limit), outside: T::rounded(limit) };
         }
         let length = self.norm.length(limit) * self.scale;
         let shortest = length * (1.0 - self.relative) - 2.0 * self.slack;

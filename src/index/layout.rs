@@ -16,11 +16,13 @@ pub(crate) struct Layout {
     narrow_tree: Kept,
     exact_tree: OnceLock<Tree<f64>>,
     /// The latest choice between the tree and the screen.
-    pub plan: Kept,
+    pub screen_choice: Kept,
     /// The CPU's latest screen.
     pub screen: Kept,
     /// What a back end has worked out from the labels of these rows, for prediction.
     pub labels: Kept,
+    /// The layout of the same points at another scale or with the zero axis, which some queries need.
+    pub changed: Kept,
     /// The GPU's latest index.
     #[cfg(feature = "gpu")]
     pub on_device: Kept,

@@ -6,13 +6,13 @@ mod grid;
 mod kd;
 mod layout;
 #[cfg(feature = "gpu")]
-mod part;
+mod subset;
 mod tree;
 
 pub(crate) use frame::{Band, Frame};
 pub(crate) use layout::{Indexed, Layout};
 #[cfg(feature = "gpu")]
-pub(crate) use part::compact_part;
+pub(crate) use subset::compact_subset;
 pub(crate) use tree::{FAN, LEAF, Node, Tree};
 
 use crate::runtime::Result;

@@ -168,7 +168,7 @@ impl<T: Scalar> Tree<T> {
 }
 
 fn no_boxes<T: Scalar>() -> [[T; FAN]; 2] {
-    [[T::INFINITE; FAN], [T::nearest(f64::NEG_INFINITY); FAN]]
+    [[T::INFINITE; FAN], [T::rounded(f64::NEG_INFINITY); FAN]]
 }
 
 #[inline(always)]

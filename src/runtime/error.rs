@@ -81,7 +81,7 @@ pub enum Error {
     #[error("unknown {what} '{name}'; choose one of {choices}")]
     UnknownName { what: &'static str, name: String, choices: String },
     #[error(
-        "no GPU adapter was found; install your card's Vulkan, Metal or DirectX 12 driver \
+        "no GPU adapter was found that can be used; install your card's Vulkan, Metal or DirectX 12 driver \
          (on Debian and Ubuntu: apt install mesa-vulkan-drivers libvulkan1), or use the cpu back end"
     )]
     NoAdapter,

@@ -57,7 +57,7 @@ pub(crate) trait Scalar: SimdFloatElement + Pod + PartialOrd + Into<f64> + Send 
     const LARGEST: Self;
     const INFINITE: Self;
 
-    fn nearest(value: f64) -> Self;
+    fn rounded(value: f64) -> Self;
 
     #[inline(always)]
     fn largest_of(values: &[Self; 32]) -> Self {
@@ -89,7 +89,7 @@ impl Scalar for f32 {
     const INFINITE: Self = f32::INFINITY;
 
     #[inline(always)]
-    fn nearest(value: f64) -> Self {
+    fn rounded(value: f64) -> Self {
         value as f32
     }
 
@@ -120,7 +120,7 @@ impl Scalar for f64 {
     const INFINITE: Self = f64::INFINITY;
 
     #[inline(always)]
-    fn nearest(value: f64) -> Self {
+    fn rounded(value: f64) -> Self {
         value
     }
 

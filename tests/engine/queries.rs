@@ -190,6 +190,26 @@ fn zero_rows_on_either_side_under_cosine() {
 }
 
 #[test]
+fn an_index_that_a_zero_query_has_changed_is_kept_too() {
+    let rows = blobs(&mut Rng::with_seed(148), 20_000, 4) - 0.5;
+    let (index, zero) = (cpu().index(&rows, Metric::Cosine).unwrap(), Array2::<f64>::zeros((1, 4)));
+    let is_indexing = || {
+        let (counts, stats) = index.count_within(cpu(), &zero, 0.5).unwrap();
+        assert_eq!(counts, [0]);
+        stats.phases.iter().any(|phase| phase.0 == corescan::Phase::Index)
+    };
+    assert_eq!([is_indexing(), is_indexing()], [true, false]);
+}
+
+#[test]
+fn auto_answers_where_its_trial_cannot() {
+    let rows = uniform(&mut Rng::with_seed(149), 40_000, 6) * 1e120;
+    let engine = Engine::new(Backend::Auto).with_threads(1);
+    let index = engine.index(&rows, Metric::Euclidean).unwrap();
+    assert_eq!(index.count_within(&engine, &rows, 0.0).unwrap().0, vec![1; 40_000]);
+}
+
+#[test]
 fn a_few_scattered_queries_in_a_large_kept_index() {
     let rng = &mut Rng::with_seed(147);
     for dims in [2, 5] {

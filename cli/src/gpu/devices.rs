@@ -54,7 +54,9 @@ pub fn run(args: &DevicesArgs) -> Result<()> {
     for refused in &refused {
         writeln!(out, "refused: {}, because {}", describe(&refused.device), refused.reason)?;
     }
-    if devices.is_empty() {
+    if devices.is_empty() && !refused.is_empty() {
+        return Ok(writeln!(out, "No adapter can be used.")?);
+    } else if devices.is_empty() {
         return Ok(writeln!(out, "{}", corescan::Error::NoAdapter)?);
     }
     let chosen = args.device.choice().place_among(&devices)?;

@@ -46,7 +46,10 @@ fn a_device_is_chosen_by_number_or_name() {
         assert_eq!(folder.labels(&format!("in.csv {SETTINGS} --backend gpu --device {device}")), expected);
     }
     assert_has(&folder.fail(&format!("cluster in.csv {SETTINGS} --device 99")), " 0 (");
-    assert_has(&folder.fail(&format!("cluster in.csv {SETTINGS} --backend cpu --device 0")), "--device needs");
+    assert_has(
+        &folder.fail(&format!("cluster in.csv {SETTINGS} --backend cpu --device 0")),
+        "--device needs",
+    );
 }
 
 #[test]

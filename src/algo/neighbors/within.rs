@@ -5,13 +5,14 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::algo::Pairing;
 use crate::backend::Question;
 use crate::backend::neighborhoods::Neighbor;
 use crate::runtime::budget::afford;
-use crate::runtime::memory::{collected, reserved, zeroed};
-use crate::runtime::{Error, Result};
+use crate::runtime::memory::{collected, copied, reserved, zeroed};
+use crate::runtime::{Error, Result, parallel};
 
 /// A radius, and what to report about the rows within it. A number converts to one that gives each
 /// query's rows in row order, with their distances.
@@ -89,6 +90,52 @@ pub(crate) fn count_others(pairing: &Pairing, radius: f64) -> Result<Vec<u32>> {
     Ok(counts)
 }
 
+/// What is known of each query's neighbours before the result is laid out.
+pub(crate) struct Census {
+    /// Those of [`count_others`].
+    pub counts: Vec<u32>,
+    /// The neighbours themselves, if they were few enough to keep. That saves a second search.
+    lists: Option<Vec<Mutex<Vec<u32>>>>,
+}
+
+impl Census {
+    pub fn take(pairing: &Pairing, radius: f64, most_pairs: usize) -> Result<Self> {
+        // In many dimensions a search costs far more than a list, and a list is small beside its query.
+        let (queries, dims) = (pairing.queries().len(), pairing.space().dims());
+        if dims > 16 && !pairing.is_empty() {
+            match Self::with_lists(pairing, radius, most_pairs.min(queries.saturating_mul(dims))) {
+                Err(Error::OutOfMemory(_)) => {}
+                census => return census,
+            }
+        }
+        count_others(pairing, radius).map(Self::of_counts)
+    }
+
+    pub fn of_counts(counts: Vec<u32>) -> Self {
+        Self { counts, lists: None }
+    }
+
+    fn with_lists(pairing: &Pairing, radius: f64, most_pairs: usize) -> Result<Self> {
+        pairing.afford_search(size_of::<Mutex<Vec<u32>>>())?;
+        let lists = collected((0..pairing.queries().len()).map(|_| Mutex::default()))?;
+        let pairs = AtomicUsize::new(0);
+        let keep = |query: u32, found: &mut [u32]| {
+            if pairs.fetch_add(found.len(), Relaxed) + found.len() > most_pairs {
+                return Err(Error::OutOfMemory(size_of_val(found)));
+            }
+            copied(found).map(|found| *locked(&lists[query as usize]) = found)
+        };
+        let question = Question::AllWithin { limit: pairing.space().limit(radius) };
+        pairing.ask(question, |searcher| searcher.list(&keep))?;
+        let count = |list| (locked(list).len() as u32).saturating_sub(pairing.is_own().into());
+        Ok(Self { counts: collected(lists.iter().map(count))?, lists: Some(lists) })
+    }
+}
+
+fn locked(list: &Mutex<Vec<u32>>) -> MutexGuard<'_, Vec<u32>> {
+    list.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Cuts the queries into runs that have at most `most_pairs` neighbours, or else a single query.
 pub(crate) fn batches(counts: &[u32], most_pairs: usize) -> impl Iterator<Item = Range<usize>> {
     let mut start = 0;
@@ -103,14 +150,14 @@ pub(crate) fn batches(counts: &[u32], most_pairs: usize) -> impl Iterator<Item =
     })
 }
 
-/// Lists the neighbours of some of the queries. `counts` is what [`count_others`] gave for all the queries.
+/// Lists the neighbours of some of the queries. `census` is of them all.
 pub(crate) fn list(
     pairing: &Pairing,
     radius: Radius,
-    counts: &[u32],
+    census: &Census,
     queries: Range<usize>,
 ) -> Result<Neighbors> {
-    let (first_query, is_own) = (queries.start, pairing.is_own());
+    let (first_query, is_own, counts) = (queries.start, pairing.is_own(), &census.counts);
     let mut starts = reserved(queries.len() + 1)?;
     starts.push(0);
     counts[queries.clone()].iter().for_each(|&count| starts.push(starts[starts.len() - 1] + count as usize));
@@ -132,7 +179,12 @@ pub(crate) fn list(
         let (rows, distances) = (&rows[slots.clone()], distances.get(slots).unwrap_or_default());
         write_list(pairing, radius, query, found, rows, distances)
     };
-    if pairs > 0 {
+    if let Some(lists) = census.lists.as_ref().filter(|_| !is_part) {
+        parallel::try_for_each(parallel::ranges(lists.len(), 64), |mut queries| {
+            pairing.input.run.check()?;
+            queries.try_for_each(|query| take(query as u32, &mut locked(&lists[query])))
+        })?;
+    } else if pairs > 0 {
         let question = Question::AllWithin { limit: pairing.space().limit(radius.radius) };
         pairing.ask(question, |searcher| searcher.list(&take))?;
     }

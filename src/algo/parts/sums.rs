@@ -40,9 +40,10 @@ pub(crate) fn add(
         open.iter().zip(counts).for_each(|(&query, count)| sums[query as usize] += f64::from(count));
         return Ok(());
     }
-    for queries in within::batches(&counts, MOST_PAIRS) {
+    let census = within::Census::of_counts(counts);
+    for queries in within::batches(&census.counts, MOST_PAIRS) {
         let found =
-            within::list(&pairing, Radius::new(params.eps()).with_distances(false), &counts, queries)?;
+            within::list(&pairing, Radius::new(params.eps()).with_distances(false), &census, queries)?;
         for (at, rows, _) in found.iter() {
             let sum = &mut sums[open[at] as usize];
             rows.iter().for_each(|&row| *sum += density.weight(row as u32));

@@ -19,23 +19,23 @@ const REMEMBERED: usize = 16;
 
 /// Searches that are alike in all this get the same decision: the rows, the queries, the dimensions, the
 /// threads, the metric and the question.
-type Shape = ([usize; 4], Metric, Question);
+type SearchKey = ([usize; 4], Metric, Question);
 
 /// What `auto` has learnt on one engine.
 #[derive(Default)]
-pub(crate) struct Memory(Mutex<Learnt>);
+pub(crate) struct History(Mutex<Learnt>);
 
 #[derive(Default)]
 pub(crate) struct Learnt {
     /// There is no card, or it has failed. Trying it again could cost a watchdog's timeout on every call.
     pub stays_on_cpu: bool,
-    decisions: VecDeque<(Shape, Choice)>,
+    decisions: VecDeque<(SearchKey, Choice)>,
     /// The timings that a test gives in place of measured ones.
     #[cfg(test)]
     pub given: Option<decision::Given>,
 }
 
-impl Memory {
+impl History {
     pub fn learnt(&self) -> MutexGuard<'_, Learnt> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -74,16 +74,20 @@ fn choose(engine: &Engine, search: Search) -> Result<Choice> {
     if !trial::could_be_long(search, engine.level()) {
         return Ok(Choice::Cpu);
     }
-    let shape = ([space.len(), queries, space.dims(), parallel::threads()], space.metric(), search.question);
+    let key = ([space.len(), queries, space.dims(), parallel::threads()], space.metric(), search.question);
     let learnt = engine.auto.learnt();
-    let earlier = learnt.decisions.iter().find(|decision| decision.0 == shape).map(|decision| decision.1);
+    let earlier = learnt.decisions.iter().find(|decision| decision.0 == key).map(|decision| decision.1);
     if let Some(choice) = if learnt.stays_on_cpu { Some(Choice::Cpu) } else { earlier } {
         return Ok(choice);
     }
     drop(learnt);
-    let choice = decide(&mut Trials::new(engine, search))?;
+    let choice = match decide(&mut Trials::new(engine, search)) {
+        // A trial has its own question and memory, so it can fail where the search will not.
+        Err(Error::RangeTooWide | Error::OutOfMemory(_)) => Choice::Cpu,
+        choice => choice?,
+    };
     let decisions = &mut engine.auto.learnt().decisions;
     decisions.truncate(REMEMBERED - 1);
-    decisions.push_front((shape, choice));
+    decisions.push_front((key, choice));
     Ok(choice)
 }

@@ -12,7 +12,7 @@ use crate::algo::{Input, Pairing};
 use crate::api::Engine;
 use crate::backend::{Processor, Question, Search, estimate};
 use crate::geometry::space::Space;
-use crate::index::{Layout, compact_part};
+use crate::index::{Layout, compact_subset};
 use crate::runtime::run::{Monitor, Run};
 use crate::runtime::{Cancel, Error, Result, parallel};
 
@@ -32,12 +32,12 @@ pub(super) fn could_be_long(search: Search, level: Level) -> bool {
 pub(super) struct Trials<'a> {
     engine: &'a Engine,
     search: Search<'a>,
-    part: Option<Space<'static>>,
+    subset: Option<Space<'static>>,
 }
 
 impl<'a> Trials<'a> {
     pub fn new(engine: &'a Engine, search: Search<'a>) -> Self {
-        Self { engine, search, part: None }
+        Self { engine, search, subset: None }
     }
 
     /// Asks the search's kind of question about some points, until `deadline` or the call's own cancellation.
@@ -87,22 +87,23 @@ impl Timings for Trials<'_> {
         let (space, queries) = (self.search.indexed.space, self.search.queries().space.len() as f64);
         // Screening takes quadratic time, so a trial can take more of the rows and still be short.
         let share = if estimate::can_screen(space) && space.dims() > 16 { SHARE / 4 } else { SHARE };
-        let part = space.select(&compact_part(space, space.len() / share)?)?;
+        let subset = space.select(&compact_subset(space, space.len() / share)?)?;
         let (seconds, is_screened) =
-            self.time(&self.engine.cpu(), &part, f64::INFINITY)?.ok_or(Error::Cancelled)?;
-        let larger = |rows: f64| rows / part.len() as f64;
+            self.time(&self.engine.cpu(), &subset, f64::INFINITY)?.ok_or(Error::Cancelled)?;
+        let larger = |rows: f64| rows / subset.len() as f64;
         let growth = larger(queries) * if is_screened { larger(space.len() as f64) } else { 1.0 };
-        self.part = Some(part);
+        self.subset = Some(subset);
         Ok(Trial { seconds, growth })
     }
 
     fn gpu_trial(&mut self, deadline: f64) -> Result<Option<f64>> {
-        let (gpu, part) =
-            (self.engine.open_gpu(false)?, self.part.as_ref().expect("the CPU's trial comes first"));
+        let (gpu, subset) =
+            (self.engine.open_gpu(false)?, self.subset.as_ref().expect("the CPU's trial comes first"));
         // A run on a few rows compiles the shaders. The first full trial makes the buffers, so a card gets
         // two tries.
-        self.time(&gpu, &part.select(&Vec::from_iter(0..part.len().min(2048) as u32))?, f64::INFINITY)?;
-        let first = self.time(&gpu, part, deadline)?;
-        Ok(if first.is_some() { first } else { self.time(&gpu, part, deadline)? }.map(|(seconds, _)| seconds))
+        self.time(&gpu, &subset.select(&Vec::from_iter(0..subset.len().min(2048) as u32))?, f64::INFINITY)?;
+        let first = self.time(&gpu, subset, deadline)?;
+        Ok(if first.is_some() { first } else { self.time(&gpu, subset, deadline)? }
+            .map(|(seconds, _)| seconds))
     }
 }

@@ -51,7 +51,7 @@ impl Shortlist {
 
     /// Makes room to [`Self::push`] this many candidates.
     #[inline(always)]
-    pub fn expect(&mut self, candidates: usize) -> Result<()> {
+    pub fn reserve(&mut self, candidates: usize) -> Result<()> {
         make_room(&mut self.entries, candidates)
     }
 

@@ -63,7 +63,7 @@ pub(super) fn fill(
     // Every metric's distance is convex in the length, so an error counts most at the far end. The
     // last term covers the f64 arithmetic here.
     let doubt = frame.unscaled(frame.longest(longest) - longest);
-    let furthest = frame.unscaled(frame.longest(longest)).min(space.longest_length());
+    let furthest = frame.unscaled(frame.longest(longest)).min(space.antipode_length());
     let error =
         distance(furthest) - distance((furthest - doubt).max(0.0)) + 8.0 * f64::EPSILON * distance(furthest);
     if error.is_finite() { Ok(error) } else { Err(Error::RangeTooWide) }

@@ -3,6 +3,8 @@
 //! Vulkan ignores the variables of CUDA and ROCm, so a shared machine would otherwise see us take a card
 //! that was given to somebody else.
 
+use std::fs::read_to_string;
+
 const NVIDIA: u32 = 0x10de;
 const AMD: u32 = 0x1002;
 const CUDA: &str = "CUDA_VISIBLE_DEVICES";
@@ -12,21 +14,48 @@ const CUDA: &str = "CUDA_VISIBLE_DEVICES";
 pub(super) struct Card {
     pub vendor: u32,
     pub name: String,
-    /// Its PCI address, such as `0000:3b:00.0`.
-    pub address: String,
-    /// The name that NVIDIA's tools give it, `GPU-` and a UUID.
+    pub api: wgpu::Backend,
+    /// Its PCI address, such as `0000:3b:00.0`, if Vulkan gives it. DirectX gives like cards the same one.
+    pub address: Option<String>,
+    /// The name that its maker's tools give it, `GPU-` and a UUID. Only Linux tells us that.
     pub uuid: Option<String>,
 }
 
 impl Card {
     pub fn new(info: &wgpu::AdapterInfo) -> Self {
-        let address = info.device_pci_bus_id.to_lowercase();
-        let about = std::fs::read_to_string(format!("/proc/driver/nvidia/gpus/{address}/information"));
-        let uuid = about.ok().and_then(|text| {
-            text.lines().find_map(|line| line.strip_prefix("GPU UUID:")).map(|uuid| uuid.trim().to_owned())
+        let address = Some(info.device_pci_bus_id.to_lowercase())
+            .filter(|address| info.backend == wgpu::Backend::Vulkan && !address.is_empty());
+        let uuid = address.as_ref().and_then(|address| match info.vendor {
+            NVIDIA => {
+                let about = read_to_string(format!("/proc/driver/nvidia/gpus/{address}/information")).ok()?;
+                about
+                    .lines()
+                    .find_map(|line| line.strip_prefix("GPU UUID:"))
+                    .map(|uuid| uuid.trim().to_owned())
+            }
+            _ => {
+                let id = read_to_string(format!("/sys/bus/pci/devices/{address}/unique_id")).ok()?;
+                Some(format!("GPU-{}", id.trim()))
+            }
         });
-        Self { vendor: info.vendor, name: info.name.clone(), address, uuid }
+        Self { vendor: info.vendor, name: info.name.clone(), api: info.backend, address, uuid }
     }
+}
+
+/// The cards of one maker, each once, in the order of their addresses. An API can miss some, so these are
+/// from the one that has most.
+fn cards_of(vendor: u32, all: &[Card]) -> Vec<&Card> {
+    let through = |api| {
+        let mut cards = Vec::from_iter(all.iter().filter(|card| (card.vendor, card.api) == (vendor, api)));
+        cards.sort_by_key(|card| &card.address);
+        // Two drivers can offer one card.
+        cards.dedup_by(|a, b| a.address.is_some() && a.address == b.address);
+        cards
+    };
+    let lists = all.iter().map(|card| through(card.api));
+    lists
+        .max_by_key(|cards| (cards.len(), cards.iter().all(|card| card.address.is_some())))
+        .unwrap_or_default()
 }
 
 /// Why a card, which is one of `all`, must be left alone. `variable` reads the environment.
@@ -46,9 +75,8 @@ pub(super) fn hidden_by(
         AMD => &["ROCR_VISIBLE_DEVICES", CUDA],
         _ => &[],
     };
-    let mut visible: Vec<&Card> = all.iter().filter(|other| other.vendor == card.vendor).collect();
-    visible.sort_by_key(|other| &other.address);
-    visible.dedup_by_key(|other| &other.address);
+    let mut visible = cards_of(card.vendor, all);
+    let is_placed = visible.iter().chain([&card]).all(|card| card.address.is_some());
     // CUDA numbers the fastest card first, and we cannot tell which that is among different models.
     let is_order_known = card.vendor != NVIDIA
         || visible.iter().all(|other| other.name == card.name)
@@ -56,12 +84,14 @@ pub(super) fn hidden_by(
     for (name, list) in names.iter().filter_map(|name| Some((name, variable(name)?))) {
         let picked = pick(&visible, &list);
         let has_numbers = list.split(',').any(|entry| entry.trim().parse::<usize>().is_ok());
-        if has_numbers && !is_order_known && picked.len() < visible.len() {
+        let has_all = visible.iter().all(|&other| picked.iter().any(|&each| std::ptr::eq(each, other)));
+        if !has_all && (!is_placed || (list.contains("GPU-") && card.uuid.is_none())) {
+            return Some(format!("{name} may hide it, and its driver does not say which card it is"));
+        } else if !has_all && has_numbers && !is_order_known {
             return Some(format!(
                 "{name} may hide it; set CUDA_DEVICE_ORDER=PCI_BUS_ID to make its numbers plain"
             ));
-        }
-        if !picked.iter().any(|other| other.address == card.address) {
+        } else if !has_all && !picked.iter().any(|other| other.address == card.address) {
             return Some(format!("{name} hides it"));
         }
         visible = picked;
@@ -86,12 +116,13 @@ fn pick<'a>(cards: &[&'a Card], list: &str) -> Vec<&'a Card> {
 mod tests {
     use super::{AMD, Card, NVIDIA, hidden_by};
 
-    /// The places in `cards` of those that stay visible.
+    /// The places in `cards` of those that stay visible. Bus 0 stands for no address.
     fn visible(cards: &[(u32, &str, u8)], variables: &[(&str, &str)]) -> Vec<usize> {
         let card = |&(vendor, name, bus): &(u32, &str, u8)| Card {
             vendor,
             name: name.into(),
-            address: format!("0000:{bus:02x}:00.0"),
+            api: if name == "through GL" { wgpu::Backend::Gl } else { wgpu::Backend::Vulkan },
+            address: (bus > 0).then(|| format!("0000:{bus:02x}:00.0")),
             uuid: Some(format!("GPU-{bus:02x}ffee")),
         };
         let all = Vec::from_iter(cards.iter().map(card));
@@ -126,6 +157,16 @@ mod tests {
         assert_eq!(visible(&cards, &[list("0")]), [0usize; 0]);
         assert_eq!(visible(&cards, &[list("1,0")]), [0, 1]);
         assert_eq!(visible(&cards, &[list("0"), ("CUDA_DEVICE_ORDER", "PCI_BUS_ID")]), [0]);
+    }
+
+    #[test]
+    fn a_card_with_no_address_is_used_only_if_none_is_hidden() {
+        let list = |list| [("CUDA_VISIBLE_DEVICES", list)];
+        let alike = [(NVIDIA, "T4", 0), (NVIDIA, "T4", 0)];
+        assert_eq!([visible(&alike, &list("0")), visible(&alike, &list("0,1"))], [vec![], vec![0, 1]]);
+        assert_eq!(visible(&alike[..1], &list("0")), [0]);
+        let twice = [(NVIDIA, "T4", 1), (NVIDIA, "T4", 2), (NVIDIA, "through GL", 0)];
+        assert_eq!(visible(&twice, &list("1")), [1]);
     }
 
     #[test]

@@ -16,7 +16,7 @@ impl AllPairs<'_> {
             scan.run(self.panels_from(queries[0]), |scan, at, start, hits| {
                 let query = scan.queries[at].row;
                 let (list, reach) = &mut lists[(query - queries[0]) as usize];
-                list.expect(hits.count_ones() as usize)?;
+                list.reserve(hits.count_ones() as usize)?;
                 let rows = ones(hits).map(|column| (start + column) as u32);
                 for row in rows.filter(|&row| row != query || search.outside.is_some()) {
                     let reduced = f64::from(self.reduced(query, row));

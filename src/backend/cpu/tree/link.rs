@@ -66,14 +66,14 @@ impl Split<'_> {
 }
 
 #[derive(Clone, Copy)]
-struct Graph<'a> {
+struct PieceGraph<'a> {
     leaves: &'a [Leaf],
     /// For each core point, the lanes of its piece. Not filled in for a leaf that is one piece.
     pieces: &'a [[u32; LEAF]],
     forest: &'a Forest,
 }
 
-impl Graph<'_> {
+impl PieceGraph<'_> {
     /// The pieces of a leaf that `lanes` touch: each one's first position, and its lanes.
     #[inline(always)]
     fn pieces(&self, leaf: usize, mut lanes: u32) -> impl Iterator<Item = (u32, u32)> {
@@ -117,7 +117,7 @@ impl<T: Scalar> TreeSearch<'_, T> {
         let neighbor_leaves = self.find_cores(density, &mut collected(splits)?)?;
 
         run.begin(Phase::Link, 2 * shape.leaves() * shape.heights())?;
-        let graph = Graph { leaves: &leaves, pieces: pieces.as_chunks().0, forest };
+        let graph = PieceGraph { leaves: &leaves, pieces: pieces.as_chunks().0, forest };
         let mut marks = reserved(shape.ids())?;
         marks.resize(shape.leaves(), MIXED);
         for height in 0..shape.heights() {
@@ -134,7 +134,7 @@ impl<T: Scalar> TreeSearch<'_, T> {
     }
 
     /// Links each leaf to the lower siblings of its ancestor at one height.
-    fn meet_siblings(&self, graph: Graph, marks: &[u32], height: usize) -> Result<()> {
+    fn meet_siblings(&self, graph: PieceGraph, marks: &[u32], height: usize) -> Result<()> {
         let shape = &self.tree.shape;
         let link = |node: Node| Link { graph, marks, own: marks[node.id] };
         // A node that is out of a parent's reach is out of all its leaves' reach, so each task tests the
@@ -168,7 +168,7 @@ impl<T: Scalar> TreeSearch<'_, T> {
 }
 
 struct Link<'a> {
-    graph: Graph<'a>,
+    graph: PieceGraph<'a>,
     marks: &'a [u32],
     /// The probe's mark.
     own: u32,

@@ -152,7 +152,7 @@ impl<T: Scalar> Visitor<T> for Nearest<'_, T> {
         let (rows, present) = (&search.order[other * LEAF..], search.tree.shape.lanes(other));
         let is_own_leaf = search.is_own() && other == walker.probe.leaf;
         for lane in ones(reaching) {
-            if let Err(error) = self.lists[lane].expect(LEAF) {
+            if let Err(error) = self.lists[lane].reserve(LEAF) {
                 return walker.fail(error);
             }
             for at in ones(self.near[lane] & present & !(u32::from(is_own_leaf) << lane)) {

@@ -9,7 +9,7 @@ use crate::runtime::parallel::{self, TASK_SIZE, ranges};
 /// About `count` rows that lie in one box.
 ///
 /// The box is found by halving a sample again and again along its widest axis.
-pub(crate) fn compact_part(space: &Space, count: usize) -> Result<Vec<u32>> {
+pub(crate) fn compact_subset(space: &Space, count: usize) -> Result<Vec<u32>> {
     let mut picked: Vec<u32> = sample(space.len(), 2048).map(|row| row as u32).collect();
     let wanted = (picked.len() * count / space.len()).max(2);
     // Each cut is an axis, a place on it, and whether the side above is kept.
@@ -60,8 +60,8 @@ fn a_part_is_compact_and_of_about_the_size_asked_for() {
     let space =
         |points: ndarray::Array2<f64>| Space::new(points.into(), crate::geometry::Metric::Chebyshev).unwrap();
     let spread = space(ndarray::Array2::from_shape_simple_fn((64_000, 2), || rng.f64()));
-    let rows = compact_part(&spread, 2_000).unwrap();
+    let rows = compact_subset(&spread, 2_000).unwrap();
     assert!((1_000..3_000).contains(&rows.len()), "{}", rows.len());
     assert!(rows.iter().all(|&row| spread.distance(rows[0] as usize, row as usize) < 0.35));
-    assert_eq!(compact_part(&space(ndarray::Array2::ones((64_000, 2))), 2_000).unwrap().len(), 2_000);
+    assert_eq!(compact_subset(&space(ndarray::Array2::ones((64_000, 2))), 2_000).unwrap().len(), 2_000);
 }
