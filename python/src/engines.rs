@@ -104,13 +104,16 @@ pub fn tell_gpu_failure(py: Python, stats: &Stats) -> Result<()> {
 /// An adapter's name, API, driver, and whether it is software.
 type Described = (String, String, String, bool);
 
+/// An adapter, and why it cannot be used.
+type Refused = (Described, String);
+
 fn described(device: corescan::Device) -> Described {
     (device.name, device.api, device.driver, device.is_software)
 }
 
-/// The usable adapters, and the refused ones, each with the reason.
+/// The usable adapters, and the others.
 #[pyfunction]
-pub fn devices(py: Python) -> Result<(Vec<Described>, Vec<(Described, String)>)> {
+pub fn devices(py: Python) -> Result<(Vec<Described>, Vec<Refused>)> {
     let (usable, refused) = py.detach(corescan::all_devices)?;
     let refused = refused.into_iter().map(|refused| (described(refused.device), refused.reason));
     Ok((usable.into_iter().map(described).collect(), refused.collect()))

@@ -257,7 +257,8 @@ def test_killing_a_worker_changes_nothing(tmp_path, task, method):
     with two_workers() as client, client.as_current():
         before = set(client.nthreads())
         client.register_plugin(DieOnce(f"corescan-{task}", tmp_path / "died"))
-        with dask.config.set({"scheduler": client, "dataframe.shuffle.method": method}):
+        # The client itself must stay out of the settings, since a restarted worker is sent a pickle of them.
+        with dask.config.set({"scheduler": "distributed", "dataframe.shuffle.method": method}):
             check(blobs(6000, seed=1), 1500, 1500, 0.05)
         assert (tmp_path / "died").exists() and len(before - set(client.nthreads())) == 1
 
