@@ -43,7 +43,7 @@ impl Pace {
                 (1 << 16, 4, 200, 1 << 16, 3)
             }
             // It has no watchdog. Mesa would block in a second submission, where nothing could cancel it.
-            DeviceType::Cpu => (1 << 16, 1, 2000, 1 << 15, 1),
+            DeviceType::Cpu => (1 << 18, 4, 1000, 1 << 15, 1),
         };
         Self {
             budget: (ceiling / first_share).into(),

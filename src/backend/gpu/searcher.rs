@@ -24,7 +24,7 @@ use crate::runtime::parallel::{self, TASK_SIZE, ranges};
 use crate::runtime::{Phase, Result};
 
 /// The first round trip after a walk fetches one unsure pair for this many queries, whether or not there
-/// are any. The benchmark workloads have fewer.
+/// are any. That is an eighth of a byte a query, and more pairs only cost another round trip.
 const QUERIES_AN_UNSURE_PAIR: usize = 128;
 
 /// Results come back in runs of at most this many rows.
@@ -129,9 +129,8 @@ impl<'s> Scene<'s> {
             };
             session.launch_each(&shaders::describe(), &buffers, params, pairs.len())
         };
-        // Between slabs, most walks find no pair at all.
-        let is_likely = std::ptr::eq(walk.from, walk.to) || self.indexed().slabs.len() == 1;
-        let early = if is_likely { walk.queries.len() / QUERIES_AN_UNSURE_PAIR + 16 } else { 0 };
+        let early =
+            if walk.is_between_slabs() { 0 } else { walk.queries.len() / QUERIES_AN_UNSURE_PAIR + 16 };
         let described = Buffer::new("described pairs", 4 * early);
         let sequel = |session: &mut Session, unsure: &Buffer| {
             sequel(session, unsure)?;

@@ -193,6 +193,10 @@ impl Slab {
         self.first..self.first + self.len
     }
 
+    pub fn is_one_of_several(&self) -> bool {
+        !self.ends.is_empty()
+    }
+
     /// Node numbers are below this.
     pub fn nodes(&self) -> usize {
         2 * self.format.leaves(self.len)

@@ -101,6 +101,15 @@ pub(super) struct Ended {
 }
 
 impl<J: WalkJob> Walk<'_, J> {
+    /// Whether it goes to one of several slabs from another, and so will find little.
+    pub fn is_between_slabs(&self) -> bool {
+        !self.is_own() && self.to.is_one_of_several()
+    }
+
+    fn is_own(&self) -> bool {
+        std::ptr::eq(self.from, self.to)
+    }
+
     /// Runs the walk and its sequel, and fetches `wanted`. That usually takes one round trip.
     pub fn run(
         &self,
@@ -217,7 +226,7 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
             queries: count as u32,
             first_query: walk.queries.get(0) as u32,
             is_listed: (!listed.is_empty()).into(),
-            is_own: std::ptr::eq(walk.from, walk.to).into(),
+            is_own: walk.is_own().into(),
             places_at: listed.len() as u32,
             ring_at: ring_at as u32,
             ring_mask: ring as u32 - 1,
@@ -236,8 +245,12 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
             take: session.bind(&shaders::schedule("take"), &[("size", &size)])?,
             size,
             kernels: None,
-            // The slowest of more workgroups is slower. This many end every walk of the benchmark workloads.
-            spare_dispatches: if tiling.is_some() { 2 } else { 3 + groups.ilog2() as usize },
+            // The slowest of more workgroups is slower. Too few of these only cost a round trip.
+            spare_dispatches: if tiling.is_some() || walk.is_between_slabs() {
+                2
+            } else {
+                3 + groups.ilog2() as usize
+            },
             reported: 0,
         })
     }
@@ -292,15 +305,17 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
             let params = WithJob { walk: self.params, job: encoder.tile_params(J::KEEPS_HEAPS) };
             session.dispatch_indirect(tile, params, &self.size)?;
         }
-        if self.has_marks() {
-            for divisor in SHORT_ROUNDS {
-                self.refresh_marks(session)?;
-                self.take(session, &kernels, number, Round { groups, divisor, is_sure: false })?;
-            }
+        // Between slabs only the queries near the boundary have anything to do.
+        let is_busy = !self.walk.is_between_slabs();
+        for divisor in SHORT_ROUNDS.into_iter().filter(|_| is_busy && self.has_marks()) {
             self.refresh_marks(session)?;
+            self.take(session, &kernels, number, Round { groups, divisor, is_sure: false })?;
         }
-        self.take(session, &kernels, number, Round { groups, divisor: 1, is_sure: true })?;
-        self.take(session, &kernels, number, Round { groups, divisor: 1, is_sure: false })?;
+        self.refresh_marks(session)?;
+        self.take(session, &kernels, number, Round { groups, divisor: 1, is_sure: is_busy })?;
+        if is_busy {
+            self.take(session, &kernels, number, Round { groups, divisor: 1, is_sure: false })?;
+        }
         self.take_spares(session, &kernels, number, groups)?;
         self.kernels = Some(kernels);
         // A stripe of a screen is about done when the next starts.
@@ -317,15 +332,9 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
     ) -> Result<()> {
         let kernels = self.turn_to(session, block)?;
         while groups > 0 {
-            self.report(
-                session,
-                block.slots.start
-                    + if self.tiling.is_some() {
-                        0
-                    } else {
-                        block.slots.len().saturating_sub(groups * GROUP)
-                    },
-            )?;
+            if self.tiling.is_none() {
+                self.report(session, block.slots.len().saturating_sub(groups * GROUP))?;
+            }
             self.spare_dispatches = (2 * self.spare_dispatches).min(MOST_SPARE_DISPATCHES);
             self.refresh_marks(session)?;
             for _ in 0..4 {
@@ -345,7 +354,7 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
         number: usize,
         groups: usize,
     ) -> Result<()> {
-        let groups = groups.min(session.most_groups(self.work(kernels)));
+        let groups = groups.min(session.most_groups(self.work(kernels)).div_ceil(8));
         (0..self.spare_dispatches).try_for_each(|_| {
             self.take(session, kernels, number, Round { groups, divisor: 1, is_sure: false })
         })
