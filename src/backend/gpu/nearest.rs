@@ -30,11 +30,13 @@ impl Scene<'_> {
         let (search, placement, run, k) = (&self.search, self.placement, session.run, found.k());
         run.begin(Phase::Nearest, self.queries.len())?;
         let order = self.queries.order(session)?;
-        let settle = |at: usize, list: &Shortlist, exact: &mut Vec<Neighbor>| {
+        // From these bits up, a pair is surely further apart than one with the given bits.
+        let past_ties = |bits| placement.above(placement.frame.widen(placement.reduced_of(bits)));
+        let settle = |at: usize, list: &Shortlist, (nearest, exact): &mut (Vec<u32>, Vec<Neighbor>)| {
             found.prefetch(search, order.get(at + AHEAD).map_or(&[], std::slice::from_ref));
             // Only a distance that overflowed can have been left out.
             let (query, kth) = (order[at], list.entries.get(k - 1).ok_or(Error::RangeTooWide)?.0);
-            let beyond = placement.above(placement.frame.widen(placement.reduced_of(kth)));
+            let beyond = past_ties(kth);
             let within = list.entries.partition_point(|entry| entry.0 < beyond);
             let rows = list.entries[..within].iter().map(|entry| entry.1);
             if list.is_full && within == list.entries.len() {
@@ -45,8 +47,12 @@ impl Scene<'_> {
             }
             if within > k {
                 run.count_pairs(0, (within - k) as u64);
+                return found.settle(search, query, rows, exact).map(|()| true);
             }
-            found.settle(search, query, rows, exact).map(|()| true)
+            nearest.clear();
+            nearest.extend(rows);
+            let is_last_furthest = k == 1 || kth >= past_ties(list.entries[k - 2].0);
+            found.settle_known(search, query, nearest, is_last_furthest, exact).map(|()| true)
         };
         for (from, slab) in self.queries.slabs.iter().enumerate() {
             // One entry beyond the k-th shows that nothing ties with it.
