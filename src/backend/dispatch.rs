@@ -46,6 +46,11 @@ pub(crate) trait Kernels {
     /// Whether to screen all pairs, where that is plain without estimating a tree's cost.
     fn wants_screen(&self, search: Search) -> Option<bool>;
 
+    /// Roughly how many times as fast as the CPU's the kernels are.
+    fn speedup(&self) -> f64 {
+        1.0
+    }
+
     /// The precisions to try in turn. The last is [`Precision::Double`].
     fn precisions(&self, search: Search) -> &'static [Precision];
 
@@ -64,9 +69,7 @@ pub(crate) fn run(kernels: &dyn Kernels, search: Search, work: Work) -> Result<(
         };
         let Some(frame) = frame.filter(|frame| frame.resolves(search.question.limit())) else { continue };
         let screen = match precision {
-            Precision::Single => {
-                plan::screen_for(search, &frame, kernels.level(), kernels.wants_screen(search))?
-            }
+            Precision::Single => plan::screen_for(search, &frame, kernels)?,
             _ => None,
         };
         if kernels.attempt(&Attempt { search, precision, frame, screen }, work)? == Outcome::Answered {

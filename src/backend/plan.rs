@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fearless_simd::Level;
 
 use super::cpu::tested_share;
+use super::dispatch::Kernels;
 use super::screen::{Encoding, ScreenTrial, cycles_a_word};
 use super::{Question, Search};
 use crate::geometry::metric::Norm;
@@ -45,10 +46,10 @@ pub(super) fn pair_cycles(dims: usize, level: Level) -> f64 {
 pub(super) fn screen_for(
     search: Search,
     frame: &Frame,
-    level: Level,
-    wanted: Option<bool>,
+    kernels: &dyn Kernels,
 ) -> Result<Option<Arc<Encoding>>> {
     let (space, question, is_own) = (search.indexed.space, search.question, search.outside.is_none());
+    let (level, wanted) = (kernels.level(), kernels.wants_screen(search));
     if !can_screen(space) || wanted == Some(false) {
         return Ok(None);
     }
@@ -60,7 +61,7 @@ pub(super) fn screen_for(
     };
     let plan = search.indexed.layout.plan.get_or_make(suits, || {
         let trial = ScreenTrial::best(search, frame, level)?;
-        let screens = wanted.is_some() || beats_tree(search, level, &trial)?;
+        let screens = wanted.is_some() || beats_tree(search, kernels, &trial)?;
         if screens {
             search.indexed.layout.drop_narrow_tree();
         }
@@ -71,14 +72,16 @@ pub(super) fn screen_for(
 
 /// The costs here are in cycles of one core. They were read off profiles of the benchmark workloads, and
 /// need only be right within a factor of two.
-fn beats_tree(search: Search, level: Level, screen: &ScreenTrial) -> Result<bool> {
-    let (indexed, question) = (search.indexed, search.question);
+fn beats_tree(search: Search, kernels: &dyn Kernels, screen: &ScreenTrial) -> Result<bool> {
+    let (indexed, question, level) = (search.indexed, search.question, kernels.level());
     let (len, dims) = (indexed.space.len() as f64, indexed.space.dims());
     let building = if indexed.has_spatial_order() { 0.0 } else { len * building_cycles(dims) };
     // The share of all pairs that a tree could test in the screen's time.
     let affordable = (screen.cycles - building) / pair_cycles(dims, level) / (len * screen.queries);
+    // The trial on the whole tree runs on the host, so a guess comes first unless that would go unnoticed.
+    let is_noticeable = building > screen.cycles / kernels.speedup() / 32.0;
     Ok(building > screen.cycles / 2.0
-        || (building > screen.cycles / 32.0 && foreseen_share(indexed, level, question)? > affordable)
+        || (is_noticeable && foreseen_share(indexed, level, question)? > affordable)
         || tested_share(indexed, level, question, affordable)? > affordable)
 }
 

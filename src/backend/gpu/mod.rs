@@ -124,6 +124,11 @@ impl Kernels for Gpu {
         (len as f64 * len.max(queries) as f64 * dims as f64 <= QUICK).then_some(true)
     }
 
+    /// A generous guess for a large card, not a measurement. Too much only skips a trial on the host.
+    fn speedup(&self) -> f64 {
+        32.0
+    }
+
     fn precisions(&self, search: Search) -> &'static [Precision] {
         use Precision::{Double, Fixed, Single};
         // Fixed point is finer than f32 unless that is exact, and as quick where rows are short. But it
