@@ -208,7 +208,7 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
         let (ring_at, ring) = (listed.len() + groups * GROUP, (2 * groups).next_power_of_two());
         let (scratch, size) = (Buffer::new("scratch", ring_at + ring), Buffer::new("dispatch size", 3));
         session.write_words(&scratch, 0, listed)?;
-        let unsure_room = if J::LEAVES_UNSURE {
+        let unsure_room = if J::LEAVES_UNSURE && !format.is_exact() {
             (8 * count + 4096).min(session.buffer_words().min(1 << 25) / 2)
         } else {
             0
@@ -233,6 +233,10 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
             unsure_room: unsure_room as u32,
             ..WalkParams::default()
         };
+        // The slowest of more workgroups is slower. Too few spares only cost a round trip, and several slabs
+        // make many of those anyway.
+        let is_only_block = tiling.is_none() && !walk.to.is_one_of_several();
+        let spare_dispatches = if is_only_block { 3 + groups.ilog2() as usize } else { 2 };
         session.clear_counters()?;
         Ok(Self {
             walk,
@@ -245,12 +249,7 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
             take: session.bind(&shaders::schedule("take"), &[("size", &size)])?,
             size,
             kernels: None,
-            // The slowest of more workgroups is slower. Too few of these only cost a round trip.
-            spare_dispatches: if tiling.is_some() || walk.is_between_slabs() {
-                2
-            } else {
-                3 + groups.ilog2() as usize
-            },
+            spare_dispatches,
             reported: 0,
         })
     }
