@@ -92,7 +92,7 @@ impl Scene<'_> {
         let (visits, len, enough) = (self.visits(), self.queries.len(), needed - 1);
         self.begin(Phase::Count, &visits)?;
         // The pairs are few beside the points, so they are given the room of all the points' parts.
-        let bytes = (session.limits.buffer_bytes * self.queries.slabs[0].parts.len())
+        let bytes = (session.allowance.buffer_bytes * self.queries.slabs[0].parts.len())
             .min(session.context.largest_binding);
         let room = (len * (enough as usize).min(len / 2)).min(bytes.min(1 << 29) / 8);
         let (both, waiting) =

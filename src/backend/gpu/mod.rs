@@ -45,7 +45,7 @@ use context::Context;
 pub(crate) use discovery::devices;
 use fearless_simd::Level;
 use format::{Format, GRID_DIMS, Number};
-use index::Index;
+use index::DeviceIndex;
 use placement::{LONG_ROW, Placement};
 use searcher::GpuSearcher;
 
@@ -152,15 +152,15 @@ impl Kernels for Gpu {
             None => Format::for_tree(number_for(attempt.precision), space.norm(), space.dims()),
         };
         let placement = &Placement::new(format, attempt.frame.clone(), space, search.question);
-        let answered = self.retrying(search.indexed, |session, ordering| {
+        let answered = self.retrying(search.indexed, |session, sorting| {
             let context = session.context;
             context.pipelines.compile_beside(&context.device, expected::shaders(search, format), || {
-                let index = Index::get(session, attempt, placement, ordering, self.level)?;
+                let index = DeviceIndex::get(session, attempt, placement, sorting, self.level)?;
                 search
                     .indexed
                     .run
                     .record(|stats| stats.method = format.method(index.points.is_sorted_on_device));
-                work(&mut GpuSearcher::new(session, search, placement, &index, ordering, self.level)?)?;
+                work(&mut GpuSearcher::new(session, search, placement, &index, sorting, self.level)?)?;
                 index.keep(session, search)
             })
         })?;

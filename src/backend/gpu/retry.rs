@@ -2,8 +2,8 @@
 
 use super::Gpu;
 use super::context::{Context, Scopes, failure};
-use super::session::{Limits, Session, Setback, finish_all};
-use super::sort::Ordering;
+use super::session::{Allowance, Session, Setback, finish_all};
+use super::sort::Sorting;
 use crate::index::Indexed;
 use crate::runtime::{Backend, Error, Result};
 
@@ -20,35 +20,35 @@ impl Gpu {
     pub(super) fn retrying<R>(
         &self,
         points: Indexed,
-        mut work: impl FnMut(&mut Session, Ordering) -> Result<R>,
+        mut work: impl FnMut(&mut Session, Sorting) -> Result<R>,
     ) -> Result<Option<R>> {
-        let (mut context, mut limits) =
-            (self.context.latest(), Limits { buffer_bytes: self.buffer_limit, fuel: FUEL });
-        let (mut ordering, mut kills) = (Ordering::Quick, 0);
+        let (mut context, mut allowance) =
+            (self.context.latest(), Allowance { buffer_bytes: self.buffer_limit, fuel: FUEL });
+        let (mut sorting, mut kills) = (Sorting::Quick, 0);
         points.run.record(|stats| {
             (stats.backend, stats.device) = (Backend::Gpu, Some(context.description.clone()))
         });
         loop {
-            let (error, setback) = match run_once(&context, points, limits, |session| work(session, ordering))
-            {
-                Ok(answer) => return Ok(Some(answer)),
-                Err(failed) => failed,
-            };
+            let (error, setback) =
+                match run_once(&context, points, allowance, |session| work(session, sorting)) {
+                    Ok(answer) => return Ok(Some(answer)),
+                    Err(failed) => failed,
+                };
             match setback {
                 Some(Setback::TooUnsure) => return Ok(None),
-                Some(Setback::TooCrowded) if ordering != Ordering::OnHost => ordering = ordering.finer(),
-                Some(Setback::CutShort) if limits.fuel > LEAST_FUEL => limits.fuel /= 4,
+                Some(Setback::TooCrowded) if sorting != Sorting::OnHost => sorting = sorting.finer(),
+                Some(Setback::CutShort) if allowance.fuel > LEAST_FUEL => allowance.fuel /= 4,
                 Some(Setback::OutOfMemory) => {
                     release(&context, points);
-                    if limits.buffer_bytes <= LEAST_BUFFER {
+                    if allowance.buffer_bytes <= LEAST_BUFFER {
                         return Err(error);
                     }
-                    limits.buffer_bytes /= 4;
+                    allowance.buffer_bytes /= 4;
                 }
                 Some(Setback::Killed) if kills < MOST_KILLS => {
                     kills += 1;
                     context.pace.back_off();
-                    limits.fuel = (limits.fuel / 4).max(LEAST_FUEL);
+                    allowance.fuel = (allowance.fuel / 4).max(LEAST_FUEL);
                     release(&context, points);
                     if context.is_lost() {
                         context = context.successor()?;
@@ -69,11 +69,11 @@ impl Gpu {
 fn run_once<R>(
     context: &Context,
     points: Indexed,
-    limits: Limits,
+    allowance: Allowance,
     work: impl FnOnce(&mut Session) -> Result<R>,
 ) -> Result<R, (Error, Option<Setback>)> {
     let scopes = Scopes::open(&context.device);
-    let mut session = Session::new(context, points.run, limits);
+    let mut session = Session::new(context, points.run, allowance);
     let result = session.start().and_then(|()| work(&mut session));
     if matches!(result, Err(Error::Gpu(_))) && session.setback.is_none() {
         // wgpu may report a loss only when it is next polled.

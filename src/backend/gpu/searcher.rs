@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 
-use super::index::Index;
+use super::index::DeviceIndex;
 use super::link::Linked;
 use super::placement::{Bounds, Placement};
 use super::session::{Buffer, Buffers, Download, Session};
 use super::shaders::params::{DescribeParams, Status};
 use super::shaders::{self, WalkJob};
 use super::slabs::PointSet;
-use super::sort::Ordering;
+use super::sort::Sorting;
 use super::walk::{Queries, STEPS, Sequel, Walk};
 use crate::backend::components::Components;
 use crate::backend::core_graph::AnyCoreGraph;
@@ -37,7 +37,7 @@ fn rows_a_run(session: &Session) -> usize {
 pub(super) struct Scene<'s> {
     pub search: Search<'s>,
     pub placement: &'s Placement,
-    pub index: &'s Index,
+    pub index: &'s DeviceIndex,
     pub queries: &'s PointSet,
     pub bounds: Bounds,
 }
@@ -220,7 +220,7 @@ pub(super) struct GpuSearcher<'s, 'a> {
     session: &'s mut Session<'a>,
     pub search: Search<'s>,
     placement: &'s Placement,
-    index: &'s Index,
+    index: &'s DeviceIndex,
     queries: Cow<'s, PointSet>,
     /// The core graph, between DBSCAN's two questions.
     pub linked: Option<Linked>,
@@ -231,13 +231,13 @@ impl<'s, 'a> GpuSearcher<'s, 'a> {
         session: &'s mut Session<'a>,
         search: Search<'s>,
         placement: &'s Placement,
-        index: &'s Index,
-        ordering: Ordering,
+        index: &'s DeviceIndex,
+        sorting: Sorting,
         level: Level,
     ) -> Result<Self> {
         let mut queries = Cow::Borrowed(&index.points);
         if let Some(outside) = search.outside {
-            let mut points = PointSet::new(session, outside, placement, ordering.for_queries(), level)?;
+            let mut points = PointSet::new(session, outside, placement, sorting.for_queries(), level)?;
             index.encoder.iter().try_for_each(|encoder| encoder.encode(session, &mut points))?;
             queries = Cow::Owned(points);
         }

@@ -15,7 +15,7 @@ use super::screen::{Codes, SIDE};
 use super::session::{Buffer, Buffers, Session};
 use super::shaders::params::{ByRowParams, SummariseParams};
 use super::shaders::{self, Summary};
-use super::sort::{Ordering, sort};
+use super::sort::{Sorting, sort};
 use crate::index::Indexed;
 use crate::runtime::memory::reserved;
 use crate::runtime::parallel::ranges;
@@ -88,18 +88,19 @@ impl PointSet {
         session: &mut Session,
         points: Indexed,
         placement: &Placement,
-        ordering: Ordering,
+        sorting: Sorting,
         level: Level,
     ) -> Result<Self> {
         let (space, format, len) = (points.space, placement.format, points.space.len());
-        let capacity = capacity(format, len, session.limits.buffer_bytes, session.context.largest_binding)?;
+        let capacity =
+            capacity(format, len, session.allowance.buffer_bytes, session.context.largest_binding)?;
         if format.is_screened() {
             let parts = ranges(len, capacity).map(|rows| placement.upload(session, space, rows));
             let parts = parts.collect::<Result<Vec<_>>>()?;
             return Ok(Self::of(vec![Slab::new(session, format, 0, &parts)?], false));
         }
         let count = if len == capacity { Some(1) } else { slab_count(len, capacity) };
-        let count = count.filter(|_| format.is_sortable() && ordering != Ordering::OnHost);
+        let count = count.filter(|_| format.is_sortable() && sorting != Sorting::OnHost);
         let mut slabs: Vec<Slab> = Vec::new();
         let mut add = |session: &mut Session, sorted: Placed| {
             let first = slabs.last().map_or(0, |slab| slab.positions().end);
@@ -112,7 +113,7 @@ impl PointSet {
                 partition(session, space, placement, count, capacity)?
             };
             for unsorted in unsorted {
-                let sorted = sort(session, space, placement, ordering, unsorted)?;
+                let sorted = sort(session, space, placement, sorting, unsorted)?;
                 add(session, sorted)?;
             }
         } else {

@@ -14,7 +14,7 @@ pub(super) const DIGITS: usize = 256;
 
 /// How points are put in order.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Ordering {
+pub(super) enum Sorting {
     /// On a grid that suits most data. The attempt gives up if cells are crowded.
     Quick,
     /// On the finest grid, and likewise.
@@ -25,7 +25,7 @@ pub(super) enum Ordering {
     Rough,
 }
 
-impl Ordering {
+impl Sorting {
     pub fn for_queries(self) -> Self {
         if self == Self::OnHost { self } else { Self::Rough }
     }
@@ -40,7 +40,7 @@ pub(super) fn sort(
     session: &mut Session,
     space: &Space,
     placement: &Placement,
-    ordering: Ordering,
+    sorting: Sorting,
     unsorted: Placed,
 ) -> Result<Placed> {
     if unsorted.len <= placement.format.leaf() {
@@ -50,7 +50,7 @@ pub(super) fn sort(
     if placement.format.dims > GRID_DIMS {
         sorter.split(session)?;
     } else {
-        sorter.follow_curve(session, space, placement, ordering)?;
+        sorter.follow_curve(session, space, placement, sorting)?;
     }
     sorter.gather(session)
 }
@@ -130,7 +130,7 @@ impl Sorter {
         session: &mut Session,
         space: &Space,
         placement: &Placement,
-        ordering: Ordering,
+        sorting: Sorting,
     ) -> Result<()> {
         let (len, format) = (self.unsorted.len, self.format);
         // Cells are found in f32, and a key has 64 bits.
@@ -140,7 +140,7 @@ impl Sorter {
         let passes =
             (format.dims * ((space.len().ilog2() as usize + 1).div_ceil(format.dims) + 4)).div_ceil(8);
         let levels =
-            if ordering == Ordering::Fine { most_levels } else { most_levels.min(8 * passes / format.dims) };
+            if sorting == Sorting::Fine { most_levels } else { most_levels.min(8 * passes / format.dims) };
         let (mut corner, mut side) = ([0.0; 3], 1.0f32);
         for (axis, (low, high)) in space.bounds().enumerate() {
             let mut ends = [0.0f32; 2];
@@ -170,7 +170,7 @@ impl Sorter {
             }
             self.pass(session, len.next_power_of_two(), shift % 32)?;
         }
-        if ordering == Ordering::Rough {
+        if sorting == Sorting::Rough {
             return Ok(());
         }
         session.clear_counters()?;

@@ -308,12 +308,12 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
         let is_busy = !self.walk.is_between_slabs();
         for divisor in SHORT_ROUNDS.into_iter().filter(|_| is_busy && self.has_marks()) {
             self.refresh_marks(session)?;
-            self.take(session, &kernels, number, Round { groups, divisor, is_sure: false })?;
+            self.take(session, &kernels, number, Turns { groups, divisor, is_sure: false })?;
         }
         self.refresh_marks(session)?;
-        self.take(session, &kernels, number, Round { groups, divisor: 1, is_sure: is_busy })?;
+        self.take(session, &kernels, number, Turns { groups, divisor: 1, is_sure: is_busy })?;
         if is_busy {
-            self.take(session, &kernels, number, Round { groups, divisor: 1, is_sure: false })?;
+            self.take(session, &kernels, number, Turns { groups, divisor: 1, is_sure: false })?;
         }
         self.take_spares(session, &kernels, number, groups)?;
         self.kernels = Some(kernels);
@@ -337,7 +337,7 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
             self.spare_dispatches = (2 * self.spare_dispatches).min(MOST_SPARE_DISPATCHES);
             self.refresh_marks(session)?;
             for _ in 0..4 {
-                self.take(session, &kernels, number, Round { groups, divisor: 1, is_sure: false })?;
+                self.take(session, &kernels, number, Turns { groups, divisor: 1, is_sure: false })?;
             }
             self.take_spares(session, &kernels, number, groups)?;
             groups = paused(&session.read([])?.0);
@@ -355,7 +355,7 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
     ) -> Result<()> {
         let groups = groups.min(session.most_groups(self.work(kernels)).div_ceil(8));
         (0..self.spare_dispatches).try_for_each(|_| {
-            self.take(session, kernels, number, Round { groups, divisor: 1, is_sure: false })
+            self.take(session, kernels, number, Turns { groups, divisor: 1, is_sure: false })
         })
     }
 
@@ -374,16 +374,16 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
         session: &mut Session,
         kernels: &PartKernels<J>,
         number: usize,
-        round: Round,
+        turns: Turns,
     ) -> Result<()> {
-        let fuel = (self.fuel_factor() * session.limits.fuel / round.divisor).max(32 + self.params.chunks);
+        let fuel = (self.fuel_factor() * session.allowance.fuel / turns.divisor).max(32 + self.params.chunks);
         let params = WithJob { walk: WalkParams { fuel, ..self.params }, job: self.walk.job };
-        let (work, mut left) = (self.work(kernels).div_ceil(round.divisor.min(8) as usize), round.groups);
+        let (work, mut left) = (self.work(kernels).div_ceil(turns.divisor.min(8) as usize), turns.groups);
         while left > 0 {
             let most = session.most_groups(work);
             let groups = left.min(most);
             // A few workgroups take as long as many, on a device that runs them side by side.
-            session.make_room(groups.max(most / 32) * work, round.is_sure)?;
+            session.make_room(groups.max(most / 32) * work, turns.is_sure)?;
             session.dispatch_one(
                 &self.take,
                 ScheduleParams { block: number as u32, groups: groups as u32, tiles: 0 },
@@ -416,7 +416,7 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
 
 /// One turn each for some workgroups.
 #[derive(Clone, Copy)]
-struct Round {
+struct Turns {
     groups: usize,
     /// Of their fuel.
     divisor: u32,

@@ -45,7 +45,7 @@ pub(super) enum Setback {
 
 /// What an attempt must keep to.
 #[derive(Clone, Copy)]
-pub(super) struct Limits {
+pub(super) struct Allowance {
     /// The most bytes in a buffer, wherever the work can be split.
     pub buffer_bytes: usize,
     /// Loop iterations that an invocation may spend in one dispatch.
@@ -74,7 +74,7 @@ pub(super) enum Groups {
 pub(super) struct Session<'a> {
     pub context: &'a Context,
     pub run: &'a Run<'a>,
-    pub limits: Limits,
+    pub allowance: Allowance,
     pub setback: Option<Setback>,
     pub status: Buffer,
     /// Whether a round trip has vouched for every command so far.
@@ -98,11 +98,11 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(context: &'a Context, run: &'a Run<'a>, limits: Limits) -> Self {
+    pub fn new(context: &'a Context, run: &'a Run<'a>, allowance: Allowance) -> Self {
         Self {
             context,
             run,
-            limits,
+            allowance,
             setback: None,
             status: Buffer::new("status", STATUS_WORDS),
             is_verified: false,
@@ -141,7 +141,7 @@ impl<'a> Session<'a> {
 
     /// The most words in a buffer, wherever the work can be split.
     pub fn buffer_words(&self) -> usize {
-        self.limits.buffer_bytes / 4
+        self.allowance.buffer_bytes / 4
     }
 
     fn account(&self, change: impl FnOnce(&mut DeviceWork)) {

@@ -53,7 +53,7 @@ fn device_memory_stays_flat_over_many_calls_and_can_be_given_back() {
 fn an_upload_goes_through_a_small_ring_with_or_without_unified_memory() {
     let words = Vec::from_iter(0..20u32 << 20);
     in_session(|session| {
-        session.limits.buffer_bytes = 4 * words.len();
+        session.allowance.buffer_bytes = 4 * words.len();
         let buffer = session.upload("test", &words).unwrap();
         assert!(*session.read([(&buffer, 0..words.len())]).unwrap().1[0] == words);
         assert!(session.context.faults.script().most_upload_bytes <= 40 << 20);

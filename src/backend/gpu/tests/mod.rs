@@ -15,7 +15,7 @@ use super::Handle;
 use super::context::Context;
 use super::discovery::adapters;
 use super::retry::FUEL;
-use super::session::{Limits, Session};
+use super::session::{Allowance, Session};
 use crate::api::auto::decision::Given;
 use crate::runtime::run::{Monitor, Run};
 use crate::{Backend, Engine, Stats};
@@ -37,7 +37,7 @@ fn engine_on(context: &Arc<Context>, backend: Backend) -> Engine {
 fn in_session(test: impl FnOnce(&mut Session)) -> Stats {
     let (context, monitor) = (own_device(), Monitor::default());
     let run = Run::new(&monitor);
-    let mut session = Session::new(&context, &run, Limits { buffer_bytes: 1 << 20, fuel: FUEL });
+    let mut session = Session::new(&context, &run, Allowance { buffer_bytes: 1 << 20, fuel: FUEL });
     session.start().unwrap();
     test(&mut session);
     run.finish()
