@@ -90,6 +90,7 @@ BREAKS = [
         "is_inside(finish(total))",
         "less(finish(total), reach)",
     ),
+    ("gpu: tiny edges", "shaders/numbers/double.wgsl", "max(reduced.y, TINY_WORD)", "reduced.y"),
     ("gpu: ties to even", "shaders/numbers/double.wgsl", "0x1ffu + ((aligned.x >> 10u) & 1u)", "0x200u"),
     ("gpu: sticky bit", "shaders/numbers/double.wgsl", "Wide(min(low.x | middle.x, 1u), 0u)", "Wide()"),
 ]

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use corescan::parts::NeighborSums;
 use corescan::{Backend, DeviceWork, Engine, Metric, NOISE, Params, Phase, Points, Stats};
 use fastrand::Rng;
 use ndarray::Array2;
@@ -91,6 +92,43 @@ fn the_screen_multiplies_little_more_than_the_cpu_and_does_not_wait_for_each_blo
             20 * total(&in_blocks, |work| work.round_trips) < total(&in_blocks, |work| work.dispatches),
             "{in_blocks:?}"
         );
+    }
+}
+
+#[test]
+fn a_screen_picks_up_again_at_a_block_that_took_longer_than_the_host_allowed() {
+    // Nearly every pair passes, so that measuring one block's hits takes many dispatches.
+    let points = in_f32(uniform(&mut Rng::with_seed(14), 2_200, 80));
+    let count = |engine: &Engine| {
+        engine.index(&points, Metric::Euclidean).unwrap().count_within(engine, &points, 4.0).unwrap()
+    };
+    let (found, stats) = count(&Engine::new(Backend::Gpu).with_gpu_buffer_limit(1 << 19));
+    assert_same(&found, &count(cpu()).0, stats.method);
+    assert!(stats.method == "int8 screen" && total(&stats, |work| work.round_trips) > 2, "{stats:?}");
+}
+
+#[test]
+fn outside_queries_are_weighed_as_the_reference_weighs_them() {
+    let rng = &mut Rng::with_seed(15);
+    for dims in [2, 6, 24] {
+        for _ in 0..3 {
+            let points = varied(rng, 900, dims);
+            let (rows, queries) =
+                (points.select(&Vec::from_iter(0..600)), points.select(&Vec::from_iter(500..900)));
+            let params = Case::at_typical_eps(rows.clone(), Metric::Euclidean, 8, 3).params;
+            // Tenths often add up to within a rounding error of min_samples.
+            let weights = Vec::from_iter((0..600).map(|_| f64::from(rng.u8(..8)) / 10.0));
+            let sums = |engine| {
+                let (adder, mut sums) = (
+                    NeighborSums { engine, metric: Metric::Euclidean, params, may_stop_early: true },
+                    [0.0; 400],
+                );
+                adder.add(queries.view(), rows.view(), &weights, &mut sums).map(|()| sums).unwrap()
+            };
+            for (name, engine) in gpu_engines_for(&queries) {
+                assert_same(&sums(engine), &sums(reference()), name);
+            }
+        }
     }
 }
 
@@ -269,6 +307,12 @@ fn the_spanning_tree_is_searched_on_the_device() {
     let mut with_outlier = near_ties(rng, 400, 2);
     with_outlier[(0, 0)] = 1e12;
     check_tree(with_outlier.into(), Metric::Euclidean, 1);
+    // Beside a 1, the squares of these differences underflow, and the exact function measures them apart.
+    for scale in [1e-290, 3e-297] {
+        let mut tiny = uniform(rng, 150, 2) * scale;
+        tiny[(0, 0)] = 1.0;
+        check_tree(tiny.into(), Metric::Euclidean, 1);
+    }
     check_tree(lattice(rng, 400, 2, 0.1).into(), Metric::Manhattan, 3);
     let heaps = Array2::from_shape_fn((900, 1), |(row, _)| [0.2, 0.3, 0.4][row % 3]);
     check_tree(heaps.into(), Metric::Euclidean, 3);
