@@ -184,16 +184,6 @@ fn rows_that_the_device_scales_to_unit_length_are_judged_exactly() {
     assert_eq!(on_gpu.neighbor_counts(&radii).unwrap(), exact.neighbor_counts(&radii).unwrap());
 }
 
-#[test]
-fn the_screen_keeps_pairs_whose_projections_round_apart() {
-    // So far from the origin, an f32 dot product is off by many codes.
-    let rng = &mut Rng::with_seed(13);
-    let axes = Array2::from_shape_simple_fn((4, 256), || normal(rng));
-    let points = in_f32(uniform(rng, 5_000, 4).dot(&axes) * 4.0 + 4e6);
-    let stats = fit(&Case::at_typical_eps(points.into(), Metric::Euclidean, 3, 3), &GPU);
-    assert!(stats.method == "int8 screen", "{stats:?}");
-}
-
 /// A lattice, shaken by less than the device's narrow numbers can resolve.
 fn near_ties(rng: &mut Rng, rows: usize, dims: usize) -> Array2<f64> {
     lattice(rng, rows, dims, 0.1) * (uniform(rng, 1, dims) * 1e-8 + 1.0) + uniform(rng, rows, dims) * 3e-9
@@ -308,10 +298,10 @@ fn the_spanning_tree_is_searched_on_the_device() {
     with_outlier[(0, 0)] = 1e12;
     check_tree(with_outlier.into(), Metric::Euclidean, 1);
     // Beside a 1, the squares of these differences underflow, and the exact function measures them apart.
-    for scale in [1e-290, 3e-297] {
-        let mut tiny = uniform(rng, 150, 2) * scale;
+    for (scale, min_samples) in [(1e-290, 2), (3e-297, 3)] {
+        let mut tiny = blobs(rng, 200, 2) * scale;
         tiny[(0, 0)] = 1.0;
-        check_tree(tiny.into(), Metric::Euclidean, 1);
+        check_tree(tiny.into(), Metric::Euclidean, min_samples);
     }
     check_tree(lattice(rng, 400, 2, 0.1).into(), Metric::Manhattan, 3);
     let heaps = Array2::from_shape_fn((900, 1), |(row, _)| [0.2, 0.3, 0.4][row % 3]);

@@ -128,7 +128,7 @@ impl PointSet {
         Ok(Self::of(slabs, count.is_some()))
     }
 
-    fn of(slabs: Vec<Slab>, is_sorted_on_device: bool) -> Self {
+    pub fn of(slabs: Vec<Slab>, is_sorted_on_device: bool) -> Self {
         Self { slabs, is_sorted_on_device, order: Arc::default() }
     }
 

@@ -11,4 +11,6 @@ mod trial;
 pub(crate) use codes::{Codes, Encoding};
 pub(crate) use coordinates::Coordinates;
 pub(crate) use kernel::{PANEL, Query, cycles_a_word};
+#[cfg(all(test, feature = "gpu"))]
+pub(crate) use principal::Basis;
 pub(crate) use trial::ScreenTrial;

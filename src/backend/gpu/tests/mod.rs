@@ -1,5 +1,6 @@
 //! What the public interface cannot reach: failures of the device, its limits, and other graphics APIs.
 
+mod codes;
 mod double;
 mod faults;
 mod limits;
