@@ -48,7 +48,8 @@ fn gap_to(id: u32, count: u32) -> Reduced {
 fn covers(node: Node) -> bool {
     var total = Total();
     for (var chunk = 0u; chunk < chunks(); chunk++) {
-        let ends = boxes[node.id * chunks() + chunk];
+        // With `chunks()` here, AMD's compiler keeps the whole box from `gap_to` in registers, and spills.
+        let ends = boxes[node.id * params.chunks + chunk];
         let point = query_chunk(chunk);
         total = accumulate(total, wider(apart(point, ends[0]), apart(point, ends[1])));
     }
