@@ -45,7 +45,7 @@ use context::Context;
 pub(crate) use discovery::devices;
 use fearless_simd::Level;
 use format::{Format, GRID_DIMS, Number};
-use index::Index;
+use index::DeviceIndex;
 use placement::{LONG_ROW, Placement};
 use searcher::GpuSearcher;
 
@@ -124,6 +124,11 @@ impl Kernels for Gpu {
         (len as f64 * len.max(queries) as f64 * dims as f64 <= QUICK).then_some(true)
     }
 
+    /// A generous guess for a large card, not a measurement. Too much only skips a trial on the host.
+    fn speedup(&self) -> f64 {
+        32.0
+    }
+
     fn precisions(&self, search: Search) -> &'static [Precision] {
         use Precision::{Double, Fixed, Single};
         // Fixed point is finer than f32 unless that is exact, and as quick where rows are short. But it
@@ -147,15 +152,15 @@ impl Kernels for Gpu {
             None => Format::for_tree(number_for(attempt.precision), space.norm(), space.dims()),
         };
         let placement = &Placement::new(format, attempt.frame.clone(), space, search.question);
-        let answered = self.retrying(search.indexed, |session, ordering| {
+        let answered = self.retrying(search.indexed, |session, sorting| {
             let context = session.context;
             context.pipelines.compile_beside(&context.device, expected::shaders(search, format), || {
-                let index = Index::get(session, attempt, placement, ordering, self.level)?;
+                let index = DeviceIndex::get(session, attempt, placement, sorting, self.level)?;
                 search
                     .indexed
                     .run
                     .record(|stats| stats.method = format.method(index.points.is_sorted_on_device));
-                work(&mut GpuSearcher::new(session, search, placement, &index, ordering, self.level)?)?;
+                work(&mut GpuSearcher::new(session, search, placement, &index, sorting, self.level)?)?;
                 index.keep(session, search)
             })
         })?;

@@ -101,6 +101,15 @@ pub(super) struct Ended {
 }
 
 impl<J: WalkJob> Walk<'_, J> {
+    /// Whether it goes to one of several slabs from another, and so will find little.
+    pub fn is_between_slabs(&self) -> bool {
+        !self.is_own() && self.to.is_one_of_several()
+    }
+
+    fn is_own(&self) -> bool {
+        std::ptr::eq(self.from, self.to)
+    }
+
     /// Runs the walk and its sequel, and fetches `wanted`. That usually takes one round trip.
     pub fn run(
         &self,
@@ -199,7 +208,7 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
         let (ring_at, ring) = (listed.len() + groups * GROUP, (2 * groups).next_power_of_two());
         let (scratch, size) = (Buffer::new("scratch", ring_at + ring), Buffer::new("dispatch size", 3));
         session.write_words(&scratch, 0, listed)?;
-        let unsure_room = if J::LEAVES_UNSURE {
+        let unsure_room = if J::LEAVES_UNSURE && !format.is_exact() {
             (8 * count + 4096).min(session.buffer_words().min(1 << 25) / 2)
         } else {
             0
@@ -217,13 +226,17 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
             queries: count as u32,
             first_query: walk.queries.get(0) as u32,
             is_listed: (!listed.is_empty()).into(),
-            is_own: std::ptr::eq(walk.from, walk.to).into(),
+            is_own: walk.is_own().into(),
             places_at: listed.len() as u32,
             ring_at: ring_at as u32,
             ring_mask: ring as u32 - 1,
             unsure_room: unsure_room as u32,
             ..WalkParams::default()
         };
+        // The slowest of more workgroups is slower. Too few spares only cost a round trip, and several slabs
+        // make many of those anyway.
+        let is_only_block = tiling.is_none() && !walk.to.is_one_of_several();
+        let spare_dispatches = if is_only_block { 3 + groups.ilog2() as usize } else { 2 };
         session.clear_counters()?;
         Ok(Self {
             walk,
@@ -236,8 +249,7 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
             take: session.bind(&shaders::schedule("take"), &[("size", &size)])?,
             size,
             kernels: None,
-            // The slowest of more workgroups is slower. This many end every walk of the benchmark workloads.
-            spare_dispatches: if tiling.is_some() { 2 } else { 3 + groups.ilog2() as usize },
+            spare_dispatches,
             reported: 0,
         })
     }
@@ -292,15 +304,17 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
             let params = WithJob { walk: self.params, job: encoder.tile_params(J::KEEPS_HEAPS) };
             session.dispatch_indirect(tile, params, &self.size)?;
         }
-        if self.has_marks() {
-            for divisor in SHORT_ROUNDS {
-                self.refresh_marks(session)?;
-                self.take(session, &kernels, number, Round { groups, divisor, is_sure: false })?;
-            }
+        // Between slabs only the queries near the boundary have anything to do.
+        let is_busy = !self.walk.is_between_slabs();
+        for divisor in SHORT_ROUNDS.into_iter().filter(|_| is_busy && self.has_marks()) {
             self.refresh_marks(session)?;
+            self.take(session, &kernels, number, Turns { groups, divisor, is_sure: false })?;
         }
-        self.take(session, &kernels, number, Round { groups, divisor: 1, is_sure: true })?;
-        self.take(session, &kernels, number, Round { groups, divisor: 1, is_sure: false })?;
+        self.refresh_marks(session)?;
+        self.take(session, &kernels, number, Turns { groups, divisor: 1, is_sure: is_busy })?;
+        if is_busy {
+            self.take(session, &kernels, number, Turns { groups, divisor: 1, is_sure: false })?;
+        }
         self.take_spares(session, &kernels, number, groups)?;
         self.kernels = Some(kernels);
         // A stripe of a screen is about done when the next starts.
@@ -317,19 +331,13 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
     ) -> Result<()> {
         let kernels = self.turn_to(session, block)?;
         while groups > 0 {
-            self.report(
-                session,
-                block.slots.start
-                    + if self.tiling.is_some() {
-                        0
-                    } else {
-                        block.slots.len().saturating_sub(groups * GROUP)
-                    },
-            )?;
+            if self.tiling.is_none() {
+                self.report(session, block.slots.len().saturating_sub(groups * GROUP))?;
+            }
             self.spare_dispatches = (2 * self.spare_dispatches).min(MOST_SPARE_DISPATCHES);
             self.refresh_marks(session)?;
             for _ in 0..4 {
-                self.take(session, &kernels, number, Round { groups, divisor: 1, is_sure: false })?;
+                self.take(session, &kernels, number, Turns { groups, divisor: 1, is_sure: false })?;
             }
             self.take_spares(session, &kernels, number, groups)?;
             groups = paused(&session.read([])?.0);
@@ -345,9 +353,9 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
         number: usize,
         groups: usize,
     ) -> Result<()> {
-        let groups = groups.min(session.most_groups(self.work(kernels)));
+        let groups = groups.min(session.most_groups(self.work(kernels)).div_ceil(8));
         (0..self.spare_dispatches).try_for_each(|_| {
-            self.take(session, kernels, number, Round { groups, divisor: 1, is_sure: false })
+            self.take(session, kernels, number, Turns { groups, divisor: 1, is_sure: false })
         })
     }
 
@@ -366,16 +374,16 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
         session: &mut Session,
         kernels: &PartKernels<J>,
         number: usize,
-        round: Round,
+        turns: Turns,
     ) -> Result<()> {
-        let fuel = (self.fuel_factor() * session.limits.fuel / round.divisor).max(32 + self.params.chunks);
+        let fuel = (self.fuel_factor() * session.allowance.fuel / turns.divisor).max(32 + self.params.chunks);
         let params = WithJob { walk: WalkParams { fuel, ..self.params }, job: self.walk.job };
-        let (work, mut left) = (self.work(kernels).div_ceil(round.divisor.min(8) as usize), round.groups);
+        let (work, mut left) = (self.work(kernels).div_ceil(turns.divisor.min(8) as usize), turns.groups);
         while left > 0 {
             let most = session.most_groups(work);
             let groups = left.min(most);
             // A few workgroups take as long as many, on a device that runs them side by side.
-            session.make_room(groups.max(most / 32) * work, round.is_sure)?;
+            session.make_room(groups.max(most / 32) * work, turns.is_sure)?;
             session.dispatch_one(
                 &self.take,
                 ScheduleParams { block: number as u32, groups: groups as u32, tiles: 0 },
@@ -408,7 +416,7 @@ impl<'a, J: WalkJob> Recorder<'a, J> {
 
 /// One turn each for some workgroups.
 #[derive(Clone, Copy)]
-struct Round {
+struct Turns {
     groups: usize,
     /// Of their fuel.
     divisor: u32,
