@@ -112,7 +112,8 @@ def apply(tree: Tree, constants: Constants) -> Outcome:
 
     def member_share(levels_late: Values) -> Values:
         growth = levels_late[:, None] * tree.dimension / LEVELS_IN_E
-        return 1 / (1 + np.exp(np.minimum(c.noise_slope * (growth - c.noise_growth), 50)))
+        excess = growth - c.noise_growth * np.sqrt(max(tree.dimension / 3, 1))
+        return 1 / (1 + np.exp(np.minimum(c.noise_slope * excess, 50)))
 
     members = rows[:, None] * member_share(level - mean_level)
     outside = 1 - rows @ whole[branch] / tree.rows

@@ -50,7 +50,7 @@ fn bad_options_are_refused_before_the_input_is_opened() {
         ("--lat a --lon b --metric cosine", "imply haversine"),
         ("--lat a --lon b --scale standard", "--scale cannot be used with haversine"),
         ("--width 2", "at least 3"),
-        ("--scale 1,x", "standard, minmax"),
+        ("--scale 1,x", "standard, robust, minmax"),
         ("-o out.xlsx", "the name must end in"),
         ("-o out.npy.gz", "the name must end in"),
         ("-o nowhere/out.csv", "cannot write nowhere/out.csv: its folder"),

@@ -48,7 +48,9 @@ struct Change {
 
 /// The level that agrees best, and its index.
 pub(super) fn best_level(tree: &LevelTree, truth: &TrueClusters, can_have_noise: bool) -> Result<(f64, f64)> {
-    let noise_growth = NOISE_GROWTH + if can_have_noise { 0.0 } else { GROWTH_WITH_NO_NOISE };
+    // A Gaussian's log density spreads as the root of its dimension, and most fitted sets have 2 or 3.
+    let spread = (tree.dimension / 3.0).max(1.0).sqrt();
+    let noise_growth = NOISE_GROWTH * spread + if can_have_noise { 0.0 } else { GROWTH_WITH_NO_NOISE };
     let scores = scores(tree.rows, &changes(tree, truth, noise_growth)?)?;
     let best = (0..scores.len()).fold(0, |best, at| if scores[at] > scores[best] { at } else { best });
     let is_worse = |score: &f64| *score < scores[best] - TOLERANCE;
