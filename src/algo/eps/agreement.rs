@@ -11,17 +11,17 @@ use crate::runtime::memory::{collected, filled};
 
 /// A row is as likely noise as not if it joins its cluster when the log of a neighbourhood's volume is this
 /// much above the mean for the rows before it.
-const NOISE_GROWTH: f64 = 2.45;
+const NOISE_GROWTH: f64 = 2.49;
 /// What is added to that where a row of noise would be a cluster of its own copies. Not fitted: it is what
 /// keeps the tails of a Gaussian.
 const GROWTH_WITH_NO_NOISE: f64 = 2.0;
 /// How fast the log of those odds rises with that growth.
-const NOISE_SLOPE: f64 = 1.57;
+const NOISE_SLOPE: f64 = 1.63;
 /// An index within this of the best is as good. Not fitted: the mean index hardly depends on it, and this
 /// much moves eps off the edge of a gap.
 const TOLERANCE: f64 = 0.005;
 /// How far through the levels that are as good the choice lies.
-const PLACE_IN_RANGE: f64 = 0.673;
+const PLACE_IN_RANGE: f64 = 0.68;
 
 /// A branch's rows so far.
 #[derive(Clone, Copy, Default)]

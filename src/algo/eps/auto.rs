@@ -18,7 +18,7 @@ use crate::runtime::{Cancel, Result};
 /// The values that an automatic min_samples chooses between. A third gained little for its time.
 pub(super) const MIN_SAMPLES: [usize; 2] = [5, 20];
 /// What the larger one's merit is multiplied by. `python scripts/auto_rule fit` fitted it.
-const LARGER_BONUS: f64 = 1.12;
+const LARGER_BONUS: f64 = 1.11;
 /// Fewer clusters than this are not taken for scan lines, since spirals and rings look the same close up.
 const FEWEST_SCAN_LINES: usize = 20;
 /// eps is at least this many times a grid's diagonal, so that the grid stays whole whatever its rounding.

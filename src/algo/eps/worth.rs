@@ -9,23 +9,23 @@ use crate::runtime::memory::{collected, filled, zeroed};
 
 /// With no structure, the longest life of a cluster of s among n rows is about
 /// `CHANCE_SCALE` × log n / s^`CHANCE_DECLINE`.
-const CHANCE_SCALE: f64 = 3.35;
-const CHANCE_DECLINE: f64 = 0.816;
+const CHANCE_SCALE: f64 = 3.29;
+const CHANCE_DECLINE: f64 = 0.813;
 /// How much less the decline is for a clear split in one dimension, where a single gap makes one by chance.
-const LINE_DECLINE: f64 = 0.379;
+const LINE_DECLINE: f64 = 0.338;
 /// The share of that longest life which is taken off every cluster's.
-const DISCOUNT: f64 = 0.527;
+const DISCOUNT: f64 = 0.545;
 /// A branch keeps this power of a child's share of its rows, times the child's life. So a cluster that
 /// swallows a small one lives on, and two of like size start anew.
-const CARRY: f64 = 11.0;
+const CARRY: f64 = 12.1;
 /// The same in one dimension, where a curve is first many pieces of like size.
-const LINE_CARRY: f64 = 2.31;
+const LINE_CARRY: f64 = 2.01;
 /// A cluster is worth this power of its stake, times the root of its life beyond chance.
-const STAKE_POWER: f64 = 0.583;
+const STAKE_POWER: f64 = 0.58;
 /// The same in one dimension, where a whole curve must outweigh its many pieces.
-const LINE_STAKE_POWER: f64 = 0.781;
+const LINE_STAKE_POWER: f64 = 0.743;
 /// The odds that a branch is one cluster are this power of its worth over that of the clusters within it.
-const SHARPNESS: f64 = 6.4;
+const SHARPNESS: f64 = 7.54;
 /// A branch with over this many times the rows of all the rest is split only where that is clear. Not fitted.
 pub(super) const DOMINANCE: f64 = 6.0;
 
