@@ -82,6 +82,14 @@ fn validated(source: &Source) -> (Module, ModuleInfo) {
     (module, info.unwrap_or_else(|error| panic!("{}", error.emit_to_string(&text))))
 }
 
+/// With the checks that wgpu adds for our pipelines.
+fn spirv(module: &Module, info: &ModuleInfo) -> Vec<u32> {
+    let mut options = spv::Options { lang_version: (1, 3), force_loop_bounding: false, ..Default::default() };
+    options.bounds_check_policies.index = naga::proc::BoundsCheckPolicy::Restrict;
+    options.zero_initialize_workgroup_memory = spv::ZeroInitializeWorkgroupMemoryMode::None;
+    spv::write_vec(module, info, &options, None).unwrap()
+}
+
 /// The numbers in a struct that starts at `start`, with those of any struct inside it.
 fn fields_of(module: &Module, of: Handle<Type>, start: usize) -> Vec<(&str, usize, &str)> {
     let TypeInner::Struct { members, .. } = &module.types[of].inner else { panic!("not a struct") };
@@ -145,8 +153,7 @@ fn every_shader_fits_the_least_limits_and_translates_to_spirv_msl_and_hlsl() {
         let bytes: u32 = shared.map(|global| module.types[global.1.ty].inner.size(module.to_ctx())).sum();
         assert!(bytes <= WORKGROUP_BYTES && buffers <= MOST_BUFFERS as usize, "{}", source.label());
 
-        let options = spv::Options { lang_version: (1, 3), ..Default::default() };
-        assert!(!spv::write_vec(&module, &info, &options, None).unwrap().is_empty());
+        assert!(!spirv(&module, &info).is_empty());
 
         let resources = (0..buffers as u8).map(|slot| {
             let target = msl::BindTarget { buffer: Some(slot), mutable: true, ..Default::default() };
@@ -171,7 +178,7 @@ fn every_shader_fits_the_least_limits_and_translates_to_spirv_msl_and_hlsl() {
     }
 }
 
-/// Each is named NUMBER-FILE.ENTRY.wgsl.
+/// Each is named NUMBER-FILE.ENTRY, as .wgsl and as .spv.
 #[test]
 #[ignore = "writes the shaders to $CORESCAN_SHADER_DIR, for other compilers to check"]
 fn write_every_shader() {
@@ -180,18 +187,11 @@ fn write_every_shader() {
     std::fs::create_dir_all(&folder).unwrap();
     let all = all_shaders();
     for (number, (source, _)) in all.iter().enumerate() {
-        let name = format!("{number:03}-{}.wgsl", source.label().replace('/', "-").replace(' ', "."));
-        std::fs::write(folder.join(name), source.assemble().0).unwrap();
+        let name = format!("{number:03}-{}", source.label().replace('/', "-").replace(' ', "."));
+        std::fs::write(folder.join(format!("{name}.wgsl")), source.assemble().0).unwrap();
+        let (module, info) = validated(source);
+        let spirv = spirv(&module, &info);
+        std::fs::write(folder.join(format!("{name}.spv")), bytemuck::cast_slice(&spirv)).unwrap();
     }
     assert!(files_under(&folder).len() >= all.len());
-}
-
-#[test]
-#[ignore = "compiles every shader on the first adapter, for a driver that prints its statistics"]
-fn compile_every_shader() {
-    let context = super::own_device();
-    for (source, _) in all_shaders() {
-        eprintln!("compiling {}", source.label());
-        assert!(context.pipelines.get(&context.device, &source).is_ok());
-    }
 }
