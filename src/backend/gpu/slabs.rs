@@ -61,7 +61,7 @@ pub(super) fn can_screen(len: usize, largest_binding: usize) -> bool {
     4 * STATE_WORDS * len.next_multiple_of(SIDE) <= largest_binding
 }
 
-/// The most points in one part: all of them, if they fit.
+/// The most points in one part: all of them if they fit, and otherwise a whole number of tiles.
 pub(super) fn capacity(format: Format, len: usize, limit: usize, largest_binding: usize) -> Result<usize> {
     let fits = |part: usize, limit: usize| {
         let nodes = 2 * format.leaves(part);
@@ -77,10 +77,11 @@ pub(super) fn capacity(format: Format, len: usize, limit: usize, largest_binding
     if !fits(SIDE, largest_binding) {
         return Err(Error::Gpu(format!("rows of {} values are too long for this adapter", format.dims)));
     }
-    let doubled = std::iter::successors(Some(SIDE), |&part| {
-        Some(2 * part).filter(|&part| part < len && fits(part, limit))
-    });
-    Ok(doubled.last().unwrap_or(SIDE))
+    let steps = (SIDE.ilog2()..=len.ilog2()).rev().map(|power| 1 << power);
+    let grown = |part: usize, step: usize| {
+        if part + step < len && fits(part + step, limit) { part + step } else { part }
+    };
+    Ok(steps.fold(0, grown).max(SIDE))
 }
 
 impl PointSet {
@@ -117,7 +118,9 @@ impl PointSet {
                 add(session, sorted)?;
             }
         } else {
-            for rows in points.spatial_order(level)?.chunks(capacity) {
+            // Only runs of a power of two are compact in the CPU's order.
+            let run = if len == capacity { len } else { 1 << capacity.ilog2() };
+            for rows in points.spatial_order(level)?.chunks(run) {
                 let sorted = placement.upload_listed(session, space, rows)?;
                 add(session, sorted)?;
             }
