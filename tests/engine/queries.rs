@@ -194,9 +194,10 @@ fn an_index_that_a_zero_query_has_changed_is_kept_too() {
     let rows = blobs(&mut Rng::with_seed(148), 20_000, 4) - 0.5;
     let (index, zero) = (cpu().index(&rows, Metric::Cosine).unwrap(), Array2::<f64>::zeros((1, 4)));
     let is_indexing = || {
-        let (counts, stats) = index.count_within(cpu(), &zero, 0.5).unwrap();
-        assert_eq!(counts, [0]);
-        stats.phases.iter().any(|phase| phase.0 == corescan::Phase::Index)
+        let (sender, phases) = std::sync::mpsc::channel();
+        let engine = cpu().clone().with_progress(move |progress| sender.send(progress.phase).unwrap());
+        assert_eq!(index.count_within(&engine, &zero, 0.5).unwrap().0, [0]);
+        phases.try_iter().any(|phase| phase == corescan::Phase::Index)
     };
     assert_eq!([is_indexing(), is_indexing()], [true, false]);
 }
