@@ -8,7 +8,9 @@ use corescan::{Backend, Engine, HdbscanParams, HdbscanTree, Hierarchy, Selection
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (mut bytes, engine) = (bytes.to_vec(), Engine::new(Backend::Cpu).with_threads(1));
     // Without a right checksum, no change would get past it.
-    if bytes.starts_with(b"corescan") && let Some((checked, checksum)) = bytes.split_last_chunk_mut() {
+    if bytes.starts_with(b"corescan")
+        && let Some((checked, checksum)) = bytes.split_last_chunk_mut()
+    {
         *checksum = crc32fast::hash(checked).to_le_bytes();
     }
     if let Ok(hierarchy) = Hierarchy::from_bytes(&bytes) {
