@@ -193,13 +193,15 @@ fn zero_rows_on_either_side_under_cosine() {
 fn an_index_that_a_zero_query_has_changed_is_kept_too() {
     let rows = blobs(&mut Rng::with_seed(148), 20_000, 4) - 0.5;
     let (index, zero) = (cpu().index(&rows, Metric::Cosine).unwrap(), Array2::<f64>::zeros((1, 4)));
-    let is_indexing = || {
+    // The query has a small tree of its own, so every call reports some indexing.
+    let indexing_reports = || {
         let (sender, phases) = std::sync::mpsc::channel();
         let engine = cpu().clone().with_progress(move |progress| sender.send(progress.phase).unwrap());
         assert_eq!(index.count_within(&engine, &zero, 0.5).unwrap().0, [0]);
-        phases.try_iter().any(|phase| phase == corescan::Phase::Index)
+        phases.try_iter().filter(|&phase| phase == corescan::Phase::Index).count()
     };
-    assert_eq!([is_indexing(), is_indexing()], [true, false]);
+    let (first, second) = (indexing_reports(), indexing_reports());
+    assert!(second < first, "{first}, {second}");
 }
 
 #[test]

@@ -41,7 +41,7 @@ impl<'a> Trials<'a> {
     }
 
     /// Asks the search's kind of question about some points, until `deadline` or the call's own cancellation.
-    /// Returns the time and whether all pairs were screened, or `None` if the deadline passed.
+    /// Returns the time and whether it grows with the square of the rows, or `None` if the deadline passed.
     fn time(&self, processor: &dyn Processor, space: &Space, deadline: f64) -> Result<Option<(f64, bool)>> {
         let (started, whole, cancel) = (Instant::now(), self.search.indexed.run, Cancel::new());
         let watch = |_| {
@@ -64,7 +64,12 @@ impl<'a> Trials<'a> {
         whole.check()?;
         match outcome {
             Err(Error::Cancelled) => Ok(None),
-            outcome => outcome.map(|()| Some((taken, run.finish().multiply_adds > 0))),
+            Err(error) => Err(error),
+            Ok(()) => {
+                // A tree that prunes little is no better than the screen, which looks at every pair.
+                let (stats, pairs) = (run.finish(), (space.len() as u64).pow(2));
+                Ok(Some((taken, stats.multiply_adds > 0 || stats.pair_tests > pairs / 4)))
+            }
         }
     }
 }
@@ -88,10 +93,10 @@ impl Timings for Trials<'_> {
         // Screening takes quadratic time, so a trial can take more of the rows and still be short.
         let share = if estimate::can_screen(space) && space.dims() > 16 { SHARE / 4 } else { SHARE };
         let subset = space.select(&compact_subset(space, space.len() / share)?)?;
-        let (seconds, is_screened) =
+        let (seconds, is_quadratic) =
             self.time(&self.engine.cpu(), &subset, f64::INFINITY)?.ok_or(Error::Cancelled)?;
         let larger = |rows: f64| rows / subset.len() as f64;
-        let growth = larger(queries) * if is_screened { larger(space.len() as f64) } else { 1.0 };
+        let growth = larger(queries) * if is_quadratic { larger(space.len() as f64) } else { 1.0 };
         self.subset = Some(subset);
         Ok(Trial { seconds, growth })
     }
