@@ -96,7 +96,7 @@ impl<'a> Pairing<'a> {
     }
 
     pub fn space(&self) -> &Space<'_> {
-        self.changed.as_ref().map_or(self.input.space, |changed| &changed.0)
+        self.searched().space
     }
 
     pub fn queries(&self) -> &Space<'_> {

@@ -95,8 +95,8 @@ impl<'a> Index<'a> {
 
     /// The rows within a radius of every query, and what the search did.
     ///
-    /// They are counted first, and if they would not fit, [`crate::Error::OutOfMemory`] comes before any is
-    /// listed. [`Self::stream_within`] holds only some at a time.
+    /// They are counted first, and if they would not fit, [`crate::Error::OutOfMemory`] comes before the result
+    /// is made. [`Self::stream_within`] holds only some at a time.
     pub fn within<'q>(
         &self,
         engine: &Engine,

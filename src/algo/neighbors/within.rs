@@ -1,6 +1,6 @@
 //! The rows within a radius of each query.
 //!
-//! They are counted before they are listed, so the size of a result is known before any of it is held.
+//! A [`Census`] comes first, so the size of a result is known before memory is taken for it.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
